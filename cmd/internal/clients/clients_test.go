@@ -1,0 +1,86 @@
+package clients
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var (
+	local  = Server{Command: []string{"/bin/rarcane", "mcp"}, Env: map[string]string{"RARCANE_HOME": "/h"}}
+	remote = Server{URL: "https://box/mcp", TokenVariable: "T"}
+)
+
+func TestSnippets(t *testing.T) {
+	const stdio = `"command":"/bin/rarcane","args":["mcp"],"env":{"RARCANE_HOME":"/h"}}}}`
+	for _, c := range []struct {
+		client string
+		server Server
+		want   string
+	}{
+		{"claude-code", local, `{"mcpServers":{"rarcane":{"type":"stdio",` + stdio},
+		{"claude-code", remote, `{"mcpServers":{"rarcane":{"type":"http","url":"https://box/mcp","headers":{"Authorization":"Bearer${T}"}}}}`},
+		{"claude-code", Server{URL: remote.URL}, `{"mcpServers":{"rarcane":{"type":"http","url":"https://box/mcp"}}}`},
+		{"claude-desktop", local, `{"mcpServers":{"rarcane":{` + stdio},
+		{"cursor", remote, `{"mcpServers":{"rarcane":{"url":"https://box/mcp","headers":{"Authorization":"Bearer${env:T}"}}}}`},
+		{"vscode", local, `{"servers":{"rarcane":{"type":"stdio",` + stdio},
+		{"opencode", local, `{"mcp":{"rarcane":{"type":"local","command":["/bin/rarcane","mcp"],"environment":{"RARCANE_HOME":"/h"}}}}`},
+		{"opencode", remote, `{"mcp":{"rarcane":{"type":"remote","url":"https://box/mcp","headers":{"Authorization":"Bearer{env:T}"},"oauth":false}}}`},
+		{"codex", local, `[mcp_servers.rarcane]command='/bin/rarcane'args=['mcp']env={RARCANE_HOME='/h'}`},
+		{"codex", remote, `[mcp_servers.rarcane]url='https://box/mcp'bearer_token_env_var='T'`},
+		{"labby", remote, `[[upstream]]name='rarcane'url='https://box/mcp'bearer_token_env='T'`},
+	} {
+		client, _ := Find(c.client)
+		snippet, err := client.Snippet(c.server)
+		if got := strings.Join(strings.Fields(snippet), ""); err != nil || got != c.want {
+			t.Errorf("%s:\n got %s, %v\nwant %s", c.client, got, err, c.want)
+		}
+	}
+}
+
+func TestMergeKeepsEverythingElse(t *testing.T) {
+	const added = `"rarcane": {
+			"url": "https://box/mcp"
+		}`
+	for name, c := range map[string]struct{ before, after string }{
+		"beside another server": {
+			"// mine\n{\n\t\"mcpServers\": {\n\t\t\"a\": {\"url\": \"x\"} // keep\n\t},\n\t\"n\": 1.50\n}\n",
+			"// mine\n{\n\t\"mcpServers\": {\n\t\t\"a\": {\"url\": \"x\"}, // keep\n\t\t" + added + "\n\t},\n\t\"n\": 1.50\n}\n",
+		},
+		"no section yet": {
+			"{\n\t\"n\": 1,\n}",
+			"{\n\t\"n\": 1,\n\t\"mcpServers\": {\n\t\t" + added + "\n\t}\n}",
+		},
+		"over an older entry": {
+			"{\n\t\"mcpServers\": {\n\t\t/* ours */ \"rarcane\": {\"command\": \"old\"}\n\t}\n}",
+			"{\n\t\"mcpServers\": {\n\t\t/* ours */ " + added + "\n\t}\n}",
+		},
+	} {
+		for _, newline := range []string{"\n", "\r\n"} {
+			cursor, _ := Find("cursor")
+			got, err := cursor.Merge(strings.ReplaceAll(c.before, "\n", newline), Server{URL: remote.URL})
+			if diff := cmp.Diff(strings.ReplaceAll(c.after, "\n", newline), got); err != nil || diff != "" {
+				t.Errorf("%s: %v\n%s", name, err, diff)
+			}
+		}
+	}
+}
+
+func TestMergeFollowsOpenCodesNestedShape(t *testing.T) {
+	opencode, _ := Find("opencode")
+	got, err := opencode.Merge(`{"mcp":{"servers":{}}}`, Server{URL: remote.URL})
+	want := `{"mcp":{"servers":{"rarcane":{"type":"remote","url":"https://box/mcp"}}}}`
+	if got = strings.Join(strings.Fields(got), ""); err != nil || got != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestMergeRefusesWhatItCannotKeep(t *testing.T) {
+	cursor, _ := Find("cursor")
+	for _, text := range []string{`{"mcpServers": {`, `[]`, `{"mcpServers": []}`} {
+		if got, err := cursor.Merge(text, remote); err == nil {
+			t.Errorf("%s became %s", text, got)
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package term
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/docker/go-units"
+	"github.com/tidwall/gjson"
+)
+
+const (
+	gap = 2
+	// A column is dropped sooner than it is cut to less than this.
+	narrowest = 12
+)
+
+type column struct {
+	key   string
+	cells []string
+	width int
+}
+
+// table prints rows under their keys, and names the columns that did not fit.
+func (s *Screen) table(indent string, rows []gjson.Result) {
+	columns := columnsOf(rows)
+	var dropped []string
+	if s.IsTerminal() {
+		columns, dropped = squeeze(columns, s.Width-len(indent))
+	}
+	for row := range len(rows) + 1 {
+		line := indent
+		for _, c := range columns {
+			style, text := tone(c.key, c.cells[row]), s.fit(c.cells[row], c.width)
+			if row == 0 {
+				style = Bold
+			}
+			line += s.Paint(style, text) + strings.Repeat(" ", c.width-ansi.StringWidth(text)+gap)
+		}
+		fmt.Fprintln(s, strings.TrimRight(line, " "))
+	}
+	if dropped != nil {
+		fmt.Fprintln(s, indent+s.Paint(Dim, "no room for "+strings.Join(dropped, ", ")+"; --json has all"))
+	}
+}
+
+func columnsOf(rows []gjson.Result) []*column {
+	var columns []*column
+	for i, row := range rows {
+		// Rows omit empty values, so a new key goes after the one before it.
+		at := -1
+		row.ForEach(func(key, value gjson.Result) bool {
+			text := cell(key.Str, value)
+			if text == "" {
+				return true
+			}
+			if found := slices.IndexFunc(columns, func(c *column) bool { return c.key == key.Str }); found >= 0 {
+				at = found
+			} else {
+				at++
+				c := &column{key: key.Str, cells: make([]string, len(rows)+1)}
+				c.cells[0] = strings.ToUpper(oneLine(Words(key.Str, ' ')))
+				c.width = ansi.StringWidth(c.cells[0])
+				columns = slices.Insert(columns, at, c)
+			}
+			columns[at].cells[i+1] = text
+			columns[at].width = max(columns[at].width, ansi.StringWidth(text))
+			return true
+		})
+	}
+	return columns
+}
+
+// squeeze narrows the widest columns, then drops the last. What a person types
+// into the next command, a name or else an id, is cut only when it stands alone.
+func squeeze(columns []*column, room int) (kept []*column, dropped []string) {
+	handle := "id"
+	if slices.ContainsFunc(columns, func(c *column) bool { return c.key == "name" }) {
+		handle = "name"
+	}
+	floor := func(c *column) int {
+		if c.key == handle {
+			return min(c.width, room)
+		}
+		return min(c.width, narrowest)
+	}
+	total := func(width func(*column) int) int {
+		sum := -gap
+		for _, c := range columns {
+			sum += width(c) + gap
+		}
+		return sum
+	}
+	for len(columns) > 1 && total(floor) > room {
+		last := len(columns) - 1
+		if columns[last].key == handle {
+			last--
+		}
+		dropped = slices.Insert(dropped, 0, columns[last].key)
+		columns = slices.Delete(columns, last, last+1)
+	}
+	for excess := total(func(c *column) int { return c.width }) - room; excess > 0; excess-- {
+		slices.MaxFunc(columns, func(a, b *column) int { return a.width - floor(a) - (b.width - floor(b)) }).width--
+	}
+	return columns, dropped
+}
+
+// cell is a value on one line, with sizes and times as people say them.
+func cell(key string, value gjson.Result) string {
+	var parts []string
+	switch lower := strings.ToLower(key); {
+	case value.IsArray():
+		for _, item := range value.Array() {
+			parts = append(parts, cell(key, item))
+		}
+		return strings.Join(parts, ", ")
+	case value.IsObject():
+		value.ForEach(func(key, item gjson.Result) bool {
+			parts = append(parts, oneLine(key.Str)+"="+cell(key.Str, item))
+			return true
+		})
+		return strings.Join(parts, " ")
+	case value.Type == gjson.Number && (strings.HasSuffix(lower, "size") || strings.HasSuffix(lower, "bytes")) && value.Num >= 0:
+		return units.HumanSizeWithPrecision(value.Num, 3)
+	}
+	if t, err := time.Parse(time.RFC3339, value.Str); err == nil {
+		return t.Local().Format(time.DateTime)
+	}
+	return oneLine(value.String())
+}
+
+func tone(key, text string) Style {
+	if !slices.Contains([]string{"state", "status", "health", "verdict", "outcome", "severity"}, key) {
+		return Plain
+	}
+	switch strings.ToLower(text) {
+	case "ok", "done", "running", "healthy", "online", "success":
+		return Green
+	case "problems", "failed", "unhealthy", "offline", "dead", "error", "restarting", "critical", "refused":
+		return Red
+	case "unknown", "preview", "partially running", "high":
+		return Yellow
+	}
+	return Plain
+}
+
+// Words spells a camelCase or snake_case key in lower case, with a separator.
+func Words(key string, separator rune) string {
+	var b strings.Builder
+	previous := ' '
+	for _, r := range key {
+		if r == '_' || (unicode.IsUpper(r) && unicode.IsLower(previous)) {
+			b.WriteRune(separator)
+		}
+		if r != '_' {
+			b.WriteRune(unicode.ToLower(r))
+		}
+		previous = r
+	}
+	return b.String()
+}
