@@ -1,0 +1,58 @@
+package arcane
+
+import (
+	"context"
+	"strconv"
+)
+
+// A Reader is the part of the client that changes nothing.
+type Reader interface {
+	Version(ctx context.Context) (Version, error)
+	Detect(ctx context.Context) (Version, error)
+	Read(ctx context.Context, req Request) (*Reply, error)
+	Dial(ctx context.Context, req Request) (*Socket, error)
+}
+
+// Read sends a request that changes nothing: a GET, or a probe such as a
+// connection test. Identical GETs in flight are merged, but never across the
+// end of a write, so a read that starts after a write sees it.
+func (c *Client) Read(ctx context.Context, req Request) (*Reply, error) {
+	return speak(ctx, c, req, func(w wire) (*Reply, error) {
+		if w.method != "GET" {
+			return c.exchange(ctx, w)
+		}
+		key := strconv.FormatUint(c.writes.Load(), 10) + w.dialect.String() + w.target
+		return merged(ctx, c, key, func(ctx context.Context) (*Reply, error) { return c.exchange(ctx, w) })
+	})
+}
+
+// Get reads req and returns the data in its envelope.
+func Get[T any](ctx context.Context, from Reader, req Request) (T, error) {
+	var data T
+	reply, err := from.Read(ctx, req)
+	if err != nil {
+		return data, err
+	}
+	err = reply.Decode(&data)
+	return data, err
+}
+
+// merged runs fetch once for all who ask for key at the same time. The fetch
+// outlives a caller who leaves, since others may be waiting for it.
+func merged[T any](ctx context.Context, c *Client, key string, fetch func(context.Context) (T, error)) (T, error) {
+	var none T
+	if err := ctx.Err(); err != nil {
+		return none, unreachable(err)
+	}
+	flight := c.flights.DoChan(key, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.cfg.ReadTimeout)
+		defer cancel()
+		return fetch(ctx)
+	})
+	select {
+	case result := <-flight:
+		return result.Val.(T), result.Err
+	case <-ctx.Done():
+		return none, unreachable(ctx.Err())
+	}
+}
