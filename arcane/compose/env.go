@@ -1,0 +1,156 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/dotenv"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+)
+
+var (
+	envKey    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	bareValue = regexp.MustCompile(`^[A-Za-z0-9_./:@,+=%*-]*$`)
+	escaper   = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "\n", `\n`, "\r", `\r`)
+)
+
+// ParseEnv reads a .env file as Arcane does. An error gives the line, never what is on it.
+func ParseEnv(text string) (map[string]string, error) {
+	values, _, err := readEnv(text)
+	return values, err
+}
+
+// outsideRef is a .env key whose value takes a variable from Arcane's environment.
+type outsideRef struct{ key, variable string }
+
+// readEnv goes statement by statement because the library's own errors quote
+// values and miscount lines.
+func readEnv(text string) (map[string]string, []outsideRef, error) {
+	values := map[string]string{}
+	var outside []outsideRef
+	var expanded int
+	for _, s := range envfile.Scan(text) {
+		switch s.Kind {
+		case envfile.Comment:
+			continue
+		case envfile.Invalid:
+			return nil, nil, invalidLine(text, s)
+		case envfile.Inherited:
+			outside = append(outside, outsideRef{"", s.Key})
+			continue
+		}
+		parsed, err := dotenv.UnmarshalWithLookup(text[s.Start:s.End], func(name string) (string, bool) {
+			value, ok := values[name]
+			if !ok || slices.Contains(arcaneVariables, name) {
+				outside = append(outside, outsideRef{s.Key, name})
+			}
+			if expanded += len(value); expanded > maxBytes {
+				return "", ok
+			}
+			return value, ok
+		})
+		if err != nil {
+			return nil, nil, fmt.Errorf(".env line %d has a broken ${...} or needs a variable that is not set; put the value in single quotes if the $ is meant literally",
+				envfile.Line(text, s.Start))
+		}
+		if expanded > maxBytes {
+			return nil, nil, fmt.Errorf(".env line %d makes its variables expand to more than %d bytes", envfile.Line(text, s.Start), maxBytes)
+		}
+		maps.Copy(values, parsed)
+	}
+	return values, outside, nil
+}
+
+func invalidLine(text string, s envfile.Statement) error {
+	return fmt.Errorf(".env line %d is not KEY=VALUE: look for a quote that is not closed, there or above, or for a space or symbol in the key",
+		envfile.Line(text, s.Start))
+}
+
+// SetEnv sets and removes keys of a .env file and keeps every other byte. A
+// value is quoted so that it arrives literally, and new keys go last, in order.
+// Removing a key that is not there is an error, since it is most likely a typo.
+func SetEnv(text string, set map[string]string, unset []string) (string, error) {
+	keys := slices.Sorted(maps.Keys(set))
+	for _, key := range keys {
+		switch {
+		case !envKey.MatchString(key):
+			return "", errors.New("a .env key starts with a letter or _ and holds only letters, digits, _, . and -; give the value apart from the key")
+		case slices.Contains(unset, key):
+			return "", fmt.Errorf("%s is both set and unset; choose one", key)
+		case strings.ContainsRune(set[key], 0):
+			return "", fmt.Errorf("the value of %s holds a NUL byte, which no environment can carry", key)
+		}
+	}
+
+	var out []byte
+	seen, done := map[string]bool{}, 0
+	for _, s := range envfile.Scan(text) {
+		if s.Kind == envfile.Invalid {
+			return "", invalidLine(text, s)
+		}
+		if s.Kind == envfile.Comment {
+			continue
+		}
+		seen[s.Key] = true
+		value, replace := set[s.Key]
+		switch {
+		case slices.Contains(unset, s.Key):
+			from, to := wholeLine(text, s)
+			out, done = append(out, text[done:max(done, from)]...), to
+		case replace && s.Kind == envfile.Inherited:
+			out, done = append(out, text[done:s.End]+"="+quoteEnv(value, text[s.End:])...), s.End
+		case replace:
+			out, done = append(out, text[done:s.Value]+quoteEnv(value, text[s.End:])...), s.End
+		}
+	}
+	for i, key := range unset {
+		if !seen[key] && envKey.MatchString(key) {
+			return "", fmt.Errorf("%s is not in .env, so it cannot be unset", key)
+		} else if !seen[key] {
+			return "", fmt.Errorf("key %d to unset is not a key's name", i+1)
+		}
+	}
+
+	result, eol := string(out)+text[done:], lineEnding(text)
+	for _, key := range keys {
+		if seen[key] {
+			continue
+		}
+		if strings.TrimPrefix(result, envfile.BOM) != "" && !strings.HasSuffix(result, "\n") {
+			result += eol
+		}
+		result += key + "=" + quoteEnv(set[key], "") + eol
+	}
+	return result, nil
+}
+
+// wholeLine widens a statement to its lines, with the comment at their end,
+// unless another statement shares them.
+func wholeLine(text string, s envfile.Statement) (from, to int) {
+	before := strings.TrimRight(text[:s.Start], " \t")
+	tail, _, _ := strings.Cut(text[s.End:], "\n")
+	alone := before == "" || before == envfile.BOM || strings.HasSuffix(before, "\n")
+	if after := strings.TrimSpace(tail); !alone || after != "" && after[0] != '#' {
+		return s.Start, s.End
+	}
+	return len(before), min(len(text), s.End+len(tail)+1)
+}
+
+// quoteEnv writes a value that is followed by rest. A bare value would swallow
+// most things that follow on its line, so it is used only where nothing can.
+func quoteEnv(value, rest string) string {
+	tail, _, _ := strings.Cut(rest, "\n")
+	ends := strings.TrimSpace(tail) == "" || value != "" && strings.HasPrefix(strings.TrimLeft(tail, " "), "#") && tail[0] == ' '
+	switch {
+	case ends && bareValue.MatchString(value):
+		return value
+	case !strings.ContainsAny(value, "'\\\r\n"):
+		return "'" + value + "'"
+	}
+	return `"` + escaper.Replace(value) + `"`
+}
