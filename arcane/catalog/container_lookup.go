@@ -1,0 +1,190 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+)
+
+var (
+	listContainersRoute = arcane.Route{
+		arcane.V1: "GET /environments/{env}/containers?includeInternal={all}",
+		arcane.V3: "GET /agents/{env}/containers?includeInternal={all}&includeHidden={all}",
+	}
+	getContainerRoute = arcane.Route{
+		arcane.V1: "GET /environments/{env}/containers/{id}",
+		arcane.V3: "GET /agents/{env}/containers/{id}",
+	}
+)
+
+// knownLabels are the labels that rarcane acts on.
+type knownLabels struct {
+	Project  string `json:"com.docker.compose.project"`
+	Service  string `json:"com.docker.compose.service"`
+	Arcane   string `json:"com.getarcaneapp.arcane"`
+	Agent    string `json:"com.getarcaneapp.arcane.agent"`
+	Internal string `json:"com.getarcaneapp.internal.resource"`
+}
+
+// isArcane reports whether the container is Arcane itself, or its agent.
+func (l knownLabels) isArcane() bool {
+	return l.Arcane != "" && l.Arcane != "false" || l.Agent != "" && l.Agent != "false"
+}
+
+// isHelper reports whether Arcane made the thing for its own work, such as browsing a volume.
+func (l knownLabels) isHelper() bool { return l.Internal == "true" }
+
+type containerPort struct {
+	IP      string `json:"ip"`
+	Private int    `json:"privatePort"`
+	Public  int    `json:"publicPort"`
+	Type    string `json:"type"`
+}
+
+// publishedPorts writes ports as "8080:80", with the address and protocol
+// where they are not the usual ones.
+func publishedPorts(ports []containerPort) []string {
+	var out []string
+	for _, p := range ports {
+		if p.Public == 0 {
+			continue
+		}
+		text := fmt.Sprintf("%d:%d", p.Public, p.Private)
+		if p.IP != "" && p.IP != "0.0.0.0" && p.IP != "::" {
+			text = p.IP + ":" + text
+		}
+		if p.Type != "tcp" {
+			text += "/" + p.Type
+		}
+		out = append(out, text)
+	}
+	slices.Sort(out)
+	return slices.Compact(out)
+}
+
+type containerMount struct {
+	Type        string `json:"type"`
+	Name        string `json:"name"`
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	RW          bool   `json:"rw"`
+}
+
+// A containerSummary is a row of Arcane's container list.
+type containerSummary struct {
+	ID      string   `json:"id"`
+	Names   []string `json:"names"`
+	Image   string   `json:"image"`
+	ImageID string   `json:"imageId"`
+	State   string   `json:"state"`
+	// Status is Docker's phrase, such as "Up 2 hours (healthy)" or "Exited (3) 1 minute ago".
+	Status          string           `json:"status"`
+	Ports           []containerPort  `json:"ports"`
+	Mounts          []containerMount `json:"mounts"`
+	Labels          knownLabels      `json:"labels"`
+	NetworkSettings struct {
+		Networks map[string]struct{} `json:"networks"`
+	} `json:"networkSettings"`
+	UpdateInfo struct {
+		HasUpdate bool `json:"hasUpdate"`
+	} `json:"updateInfo"`
+}
+
+func (c containerSummary) name() string {
+	if len(c.Names) == 0 {
+		return shortID(c.ID)
+	}
+	return strings.TrimPrefix(c.Names[0], "/")
+}
+
+func (c containerSummary) identity() (string, []string) { return c.ID, []string{c.name()} }
+
+// isActive reports whether the container has a process, or is about to.
+func (c containerSummary) isActive() bool {
+	return c.State == "running" || c.State == "restarting" || c.State == "paused"
+}
+
+func (c containerSummary) target(s *Session) Target {
+	return containerTarget(s, c.ID, c.name(), c.Labels)
+}
+
+func containerTarget(s *Session, id, name string, labels knownLabels) Target {
+	target := s.target("container", id, name, labels.Project)
+	target.Arcane = labels.isArcane()
+	return target
+}
+
+// allContainers returns every container by name, those that Arcane hides too.
+func allContainers(ctx context.Context, s *Session) ([]containerSummary, error) {
+	all, err := getAll[containerSummary](ctx, s.Arcane, listContainersRoute.At(s.Env.ID, "true", "true"))
+	slices.SortFunc(all, func(a, b containerSummary) int { return strings.Compare(a.name(), b.name()) })
+	return all, err
+}
+
+// A container is Arcane's record of one container.
+type container struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Image   string `json:"image"`
+	ImageID string `json:"imageId"`
+	Created string `json:"created"`
+	State   struct {
+		// Status tells the truth; Arcane's running flag is true in a crash loop.
+		Status     string `json:"status"`
+		ExitCode   int    `json:"exitCode"`
+		StartedAt  string `json:"startedAt"`
+		FinishedAt string `json:"finishedAt"`
+		Health     struct {
+			Status string `json:"status"`
+			Log    []struct {
+				ExitCode int    `json:"exitCode"`
+				Output   string `json:"output"`
+			} `json:"log"`
+		} `json:"health"`
+	} `json:"state"`
+	Config struct {
+		Env []string `json:"env"`
+		Cmd []string `json:"cmd"`
+	} `json:"config"`
+	HostConfig struct {
+		RestartPolicy string `json:"restartPolicy"`
+		Privileged    bool   `json:"privileged"`
+		AutoRemove    bool   `json:"autoRemove"`
+	} `json:"hostConfig"`
+	NetworkSettings struct {
+		Networks map[string]struct {
+			IPAddress string `json:"ipAddress"`
+		} `json:"networks"`
+	} `json:"networkSettings"`
+	Ports  []containerPort  `json:"ports"`
+	Mounts []containerMount `json:"mounts"`
+	Labels knownLabels      `json:"labels"`
+}
+
+func (c container) target(s *Session) Target { return containerTarget(s, c.ID, c.Name, c.Labels) }
+
+// findContainer returns the container that ref names, in one request when it
+// exists, and has the call mask that container's secrets.
+func findContainer(ctx context.Context, s *Session, ref string) (record[container], error) {
+	found, err := getRecord[container](ctx, s, getContainerRoute.At(s.Env.ID, ref))
+	found.value.Name = strings.TrimPrefix(found.value.Name, "/")
+	if err == nil && (found.value.Name == ref || len(ref) >= minPrefix) {
+		s.Caller.Hide(found.value.Config.Env)
+		return found, nil
+	}
+	if err != nil && !arcane.Is(err, arcane.NotFound) {
+		return found, err
+	}
+	// Arcane answers 404 for any failure to inspect, so the list decides.
+	all, listErr := allContainers(ctx, s)
+	if listErr != nil {
+		return found, listErr
+	}
+	if _, pickErr := pick("container", ref, all); pickErr != nil {
+		return found, pickErr
+	}
+	return found, arcane.Errorf(arcane.UpstreamError, "Arcane lists %q but cannot inspect it: %v", ref, err).WithHint("Call again.")
+}
