@@ -1,0 +1,160 @@
+package docker
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane/arcanetest/internal/shell"
+)
+
+// Files maps relative paths to contents. Directories are implied; an empty one is a key that ends in a slash.
+type Files map[string]string
+
+// Entry is a file or a directory in Files.
+type Entry struct {
+	Path string
+	Dir  bool
+	Size int
+}
+
+// Walk lists every file and directory, sorted by path.
+func (f Files) Walk() []Entry {
+	entries := map[string]Entry{}
+	for name, content := range f {
+		if !strings.HasSuffix(name, "/") {
+			entries[name] = Entry{Path: name, Size: len(content)}
+		}
+		for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
+			entries[dir] = Entry{Path: dir, Dir: true, Size: 4096}
+		}
+	}
+	return slices.SortedFunc(maps.Values(entries), func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+// List returns the entries directly inside dir.
+func (f Files) List(dir string) []Entry {
+	return slices.DeleteFunc(f.Walk(), func(e Entry) bool { return path.Dir("/"+e.Path) != path.Clean("/"+dir) })
+}
+
+// Under returns a copy of the file, or the whole directory, called name.
+func (f Files) Under(name string) Files {
+	found := maps.Clone(f)
+	maps.DeleteFunc(found, func(key, _ string) bool { return key != name && !strings.HasPrefix(key, name+"/") })
+	return found
+}
+
+// Size is the sum of all contents.
+func (f Files) Size() int {
+	size := 0
+	for _, content := range f {
+		size += len(content)
+	}
+	return size
+}
+
+// rootFS maps mount points to their files; "" is the container's own layer.
+type rootFS map[string]Files
+
+// Scratch returns an empty file system, for a build step.
+func Scratch() shell.FS { return rootFS{"": Files{}} }
+
+func (r rootFS) locate(name string) (Files, string) {
+	name, best := "/"+strings.TrimPrefix(name, "/"), ""
+	for point := range r {
+		if strings.HasPrefix(name, point+"/") && len(point) > len(best) {
+			best = point
+		}
+	}
+	return r[best], name[len(best)+1:]
+}
+
+func (r rootFS) Read(name string) (string, bool) {
+	files, name := r.locate(name)
+	content, ok := files[name]
+	return content, ok
+}
+
+func (r rootFS) Write(name, content string) {
+	if files, name := r.locate(name); name != "" && name != "dev/null" {
+		files[name] = content
+	}
+}
+
+func (r rootFS) Remove(name string) {
+	files, name := r.locate(name)
+	for key := range files.Under(name) {
+		delete(files, key)
+	}
+}
+
+// Volume is a named or anonymous volume.
+type Volume struct {
+	Name            string
+	Labels, Options map[string]string
+	Anonymous       bool
+	CreatedAt       time.Time
+	Files           Files
+}
+
+// Volume finds a volume by name.
+func (e *Engine) Volume(name string) (*Volume, error) {
+	if v := Find(e.Volumes, func(v *Volume) bool { return v.Name == name }); v != nil {
+		return v, nil
+	}
+	return nil, refusal("get %s: no such volume", name)
+}
+
+// CreateVolume returns the existing volume when the name is taken. Without a name the volume is anonymous.
+func (e *Engine) CreateVolume(v Volume) (*Volume, error) {
+	if existing, err := e.Volume(v.Name); err == nil {
+		return existing, nil
+	}
+	if v.Name == "" {
+		v.Name, v.Anonymous = NewID(), true
+	}
+	if !validName.MatchString(v.Name) {
+		return nil, refusal(`create %s: %[1]q includes invalid characters for a local volume name, `+
+			`only "[a-zA-Z0-9][a-zA-Z0-9_.-]" are allowed`, v.Name)
+	}
+	v.CreatedAt, v.Files = e.Now, Files{}
+	e.Volumes = append(e.Volumes, &v)
+	return &v, nil
+}
+
+// Mounting lists the ids of the containers, stopped ones too, that mount a volume.
+func (e *Engine) Mounting(volume string) []string {
+	ids := []string{}
+	for _, c := range e.Containers {
+		if slices.ContainsFunc(c.Mounts, func(m Mount) bool { return m.Source == volume }) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
+// RemoveVolume refuses a volume that any container mounts.
+func (e *Engine) RemoveVolume(name string) error {
+	v, err := e.Volume(name)
+	if err != nil {
+		return err
+	}
+	if users := e.Mounting(name); len(users) > 0 {
+		return refusal("remove %s: volume is in use - [%s]", name, strings.Join(users, ", "))
+	}
+	e.Volumes = without(e.Volumes, v)
+	return nil
+}
+
+// PruneVolumes takes every unused volume, named ones too, as Docker did before version 23.
+func (e *Engine) PruneVolumes() (names []string, size int) {
+	for _, v := range e.Volumes {
+		if e.RemoveVolume(v.Name) == nil {
+			names, size = append(names, v.Name), size+v.Files.Size()
+		}
+	}
+	return names, size
+}
