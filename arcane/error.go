@@ -124,7 +124,7 @@ func (e *Error) MarshalJSON() ([]byte, error) {
 	}{e.Code, kinds[e.Code], e.Message, e.Hint, e.Details}, encoding)
 }
 
-var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // Encode returns v as compact JSON with sorted map keys. Bytes that are not
 // UTF-8 become U+FFFD. It panics on a type that JSON cannot hold.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -47,7 +48,10 @@ var (
 
 // Params returns the operation's own params in one canonical form, whatever
 // way they were written.
-func (in *Input) Params() jsontext.Value { return arcane.Encode(in.params) }
+func (in *Input) Params() jsontext.Value {
+	doc, _ := json.Marshal(in.params, json.Deterministic(true), json.OmitZeroStructFields(true)) // It came from JSON.
+	return doc
+}
 
 // A checker is a params type with rules that tags cannot state. A plain error
 // from it becomes invalid_params.

@@ -1,0 +1,148 @@
+// Package audit keeps the record of what callers changed, were refused, saw
+// unmasked and approved, as JSON lines that several processes may append to.
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+)
+
+const (
+	formatVersion = 1
+	// The log takes at most (1 + rotations) files of about maxFileBytes.
+	maxFileBytes = 10 << 20
+	rotations    = 4
+	lockPatience = 5 * time.Second
+)
+
+// An Event is what an entry records.
+type Event string
+
+// The events. An Intent is on disk before Arcane is called; the Write with the
+// same ID gives its outcome.
+const (
+	Intent   Event = "intent"
+	Write    Event = "write"
+	Refusal  Event = "refusal"
+	Reveal   Event = "reveal"
+	Approval Event = "approval"
+)
+
+// An Entry is one line of the log. Whoever makes it has masked it.
+type Entry struct {
+	Version   int       `json:"v"`
+	Time      time.Time `json:"time"`
+	Event     Event     `json:"event"`
+	ID        string    `json:"id,omitempty"`
+	Caller    string    `json:"caller"`
+	Peer      string    `json:"peer,omitempty"`
+	Operation string    `json:"operation"`
+	Env       string    `json:"env,omitempty"`
+	// Target is the id as the caller gave it; Targets are what it came to, each
+	// as "KIND NAME ID".
+	Target  string         `json:"target,omitempty"`
+	Targets []string       `json:"targets,omitempty"`
+	Params  jsontext.Value `json:"params,omitempty"`
+	// Confirmed is "confirm", "elicitation", "setting" or "approval ID by CALLER".
+	Confirmed string `json:"confirmed,omitempty"`
+	// Outcome is "done", an error code, "approved" or "denied".
+	Outcome    string `json:"outcome,omitempty"`
+	Message    string `json:"message,omitempty"`
+	DurationMS int64  `json:"durationMs"`
+}
+
+// A Log appends to one file. It holds nothing open, so the file may be moved
+// away at any time.
+type Log struct {
+	path     string
+	maxBytes int64
+	mu       sync.Mutex // spares our own goroutines from polling the file lock
+}
+
+// New returns the log at path, which is created with the first entry.
+func New(path string) *Log { return &Log{path: path, maxBytes: maxFileBytes} }
+
+// Append adds an entry, and returns once it is on disk. Refusals alone are not
+// synced, since any caller can cause them at will.
+func (l *Log) Append(entry Entry) error {
+	entry.Version, entry.Time = formatVersion, time.Now().UTC().Truncate(time.Millisecond)
+	line, err := json.Marshal(entry, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	lock := flock.New(l.path + ".lock")
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return fmt.Errorf("locking %s: %w", l.path, err)
+	}
+	defer lock.Close()
+
+	if info, err := os.Stat(l.path); err == nil && info.Size() >= l.maxBytes {
+		if err := l.rotate(); err != nil {
+			return err
+		}
+	}
+	return l.write(append(line, '\n'), entry.Event != Refusal)
+}
+
+func (l *Log) write(line []byte, durable bool) error {
+	file, err := os.OpenFile(l.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// A crash or a full disk can leave half a line; it must not swallow this one.
+	var last [1]byte
+	if _, err := file.ReadAt(last[:], info.Size()-1); err == nil && last[0] != '\n' {
+		line = append([]byte{'\n'}, line...)
+	}
+	if _, err := file.Write(line); err != nil || !durable {
+		return err
+	}
+	if err := file.Sync(); err != nil || info.Size() > 0 {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(l.path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync() // The file is new, and its name must last too.
+}
+
+func (l *Log) rotate() error {
+	for age := rotations; age > 0; age-- {
+		if err := os.Rename(aged(l.path, age-1), aged(l.path, age)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func aged(path string, age int) string {
+	if age == 0 {
+		return path
+	}
+	return path + "." + strconv.Itoa(age)
+}

@@ -1,0 +1,100 @@
+package policy
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+)
+
+// A Call is what a caller asks for, and what its transport can do.
+type Call struct {
+	Action    string         `json:"action"`
+	Subaction string         `json:"subaction"`
+	EnvID     string         `json:"envId"`
+	ID        string         `json:"id"`
+	Params    jsontext.Value `json:"params"`
+
+	// Tool is the class of the split tool that the call came through, or zero.
+	Tool catalog.Class `json:"-"`
+	// Progress receives masked lines of output, on the calling goroutine.
+	Progress func(line string) `json:"-"`
+	// CanAsk says that the transport can put a Question to a person.
+	CanAsk bool `json:"-"`
+	// Answer is the reply to the Question that this same call got before.
+	Answer *Answer `json:"-"`
+
+	malformed error
+}
+
+// ParseCall reads a tool call's arguments. When they are malformed it returns
+// an error, and a Call for which Engine.Call counts and returns that error.
+func ParseCall(arguments []byte) (Call, error) {
+	var call Call
+	if len(arguments) == 0 {
+		return call, nil
+	}
+	err := catalog.Unmarshal(arguments, &call)
+	if err == nil {
+		return call, nil
+	}
+
+	problem := arcane.Errorf(arcane.InvalidParams, "the arguments must be a JSON object")
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+		problem = arcane.Errorf(arcane.InvalidParams, "the key %.64q is repeated", bad.JSONPointer.LastToken())
+	} else if bad, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+		problem = arcane.Errorf(arcane.InvalidParams, "there is no argument %.64q; the arguments are action, subaction, envId, id and params", bad.JSONPointer.LastToken())
+	} else if ok && bad.JSONPointer != "" {
+		problem = arcane.Errorf(arcane.InvalidParams, "%.64q must be a string", bad.JSONPointer.LastToken())
+	}
+	call = Call{malformed: problem.WithHint("An operation's own settings, confirm too, go inside params. Call help to see them.")}
+	return call, call.malformed
+}
+
+// Operation returns the operation that the call names.
+func (c Call) Operation() (*catalog.Operation, error) {
+	if c.malformed != nil {
+		return nil, c.malformed
+	}
+	if c.Action == "help" {
+		return catalog.Named("help"), nil
+	}
+	return catalog.Find(strings.TrimSpace(c.Action), strings.TrimSpace(c.Subaction))
+}
+
+// id returns the call's id. For help that is its topic, which callers spread
+// over subaction and id.
+func (c Call) id() string {
+	if c.Action != "help" || strings.Contains(c.ID, ".") || c.ID == c.Subaction {
+		return c.ID
+	}
+	return strings.Trim(c.Subaction+"."+c.ID, ".")
+}
+
+// NeededScopes returns the scopes that the call needs, or none if it is malformed.
+func (c Call) NeededScopes() auth.Scopes {
+	op, err := c.Operation()
+	if err != nil {
+		return 0
+	}
+	needed := scopeFor(op)
+	if in, err := op.Parse(c.id(), c.Params); err == nil && in.Reveal {
+		needed |= auth.Secrets
+	}
+	return needed
+}
+
+func scopeFor(op *catalog.Operation) auth.Scopes {
+	switch {
+	case op.Name == "help":
+		return 0
+	case op.Class == catalog.Read:
+		return auth.Read
+	}
+	return auth.Write
+}

@@ -1,0 +1,56 @@
+package policy
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/arcane/mask"
+)
+
+// A request is the engine as an operation sees it.
+var _ catalog.Caller = (*request)(nil)
+
+func (r *request) Allow(operation string) error {
+	op := catalog.Named(operation)
+	if op == nil {
+		panic("no operation " + operation)
+	}
+	return r.refusal(op)
+}
+
+func (r *request) Sees(env catalog.Environment) bool { return r.own.sees(env) }
+
+func (r *request) Protected(target catalog.Target) bool { return r.rules.protection(target) != nil }
+
+func (r *request) Hide(env []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.masker = r.masker.WithEnv(env)
+}
+
+func (r *request) mask() *mask.Masker {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.masker
+}
+
+// Revision is keyed with Arcane's key: whoever has that can read the files
+// anyway, and every process that serves one Arcane agrees without stored state.
+func (r *request) Revision(texts ...string) string {
+	mac := hmac.New(sha256.New, []byte("rarcane revision "+r.engine.cfg.Arcane.Secrets()[0].Reveal()))
+	for _, text := range texts {
+		sum := sha256.Sum256([]byte(text))
+		mac.Write(sum[:])
+	}
+	return hex.EncodeToString(mac.Sum(nil)[:6])
+}
+
+func (r *request) Self() catalog.Self {
+	cfg := &r.engine.cfg
+	return catalog.Self{
+		Version: cfg.Version, Caller: r.who.Name, Scopes: r.who.Scopes.Names(),
+		ReadOnly: cfg.ReadOnly, DryRun: cfg.DryRun, DefaultEnv: cfg.DefaultEnv,
+	}
+}

@@ -1,0 +1,71 @@
+package policy
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/auth"
+)
+
+// A Credential is a secret that callers may have sent on, by name, without seeing it.
+type Credential struct {
+	// Load reads the value when it is needed, so that a rotated file takes effect at once.
+	Load func() (auth.Secret, error)
+	// Hosts are where it may go. One without a port stands for every port.
+	Hosts []string
+}
+
+func (c Credential) goesTo(host string) bool {
+	bare := host
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		bare = name
+	}
+	return slices.ContainsFunc(c.Hosts, func(allowed string) bool {
+		return host != "" && (strings.EqualFold(allowed, host) || strings.EqualFold(strings.Trim(allowed, "[]"), strings.Trim(bare, "[]")))
+	})
+}
+
+func (r *request) Credential(reference, host string) (string, error) {
+	value, err := r.resolveCredential(reference, host)
+	if value != "" {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.masker = r.masker.With(value)
+	}
+	if err != nil {
+		return "", err
+	}
+	return value, nil
+}
+
+// resolveCredential returns a refused literal too, so that it can be masked.
+func (r *request) resolveCredential(reference, host string) (string, error) {
+	declared := r.engine.cfg.Credentials
+	name, isReference := strings.CutPrefix(reference, "secret:")
+	if !isReference && r.who.Name == auth.CLI {
+		return reference, nil
+	}
+	usable := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), func(name string) bool { return !declared[name].goesTo(host) })
+	hint := "Ask the operator to declare it in config.toml under [secrets.NAME], with a file and the hosts it may go to; then pass secret:NAME."
+	if len(usable) > 0 {
+		hint = "Use secret:" + strings.Join(usable, " or secret:") + "."
+	}
+
+	credential, known := declared[name]
+	switch {
+	case !isReference:
+		return reference, arcane.Errorf(arcane.Forbidden, "a credential cannot be passed in a call").WithHint("%s", hint)
+	case !known:
+		return "", arcane.Errorf(arcane.NotFound, "the operator has declared no credential %.64q", name).WithHint("%s", hint)
+	case !credential.goesTo(host):
+		return "", arcane.Errorf(arcane.Forbidden, "secret:%s may not go to %.256q", name, host).WithHint("%s", hint)
+	}
+	secret, err := credential.Load()
+	if err != nil {
+		return "", arcane.Errorf(arcane.InternalError, "cannot read secret:%s (%v)", name, err).WithHint("Nothing was changed. The operator should run rarcane doctor.")
+	}
+	return secret.Reveal(), nil
+}

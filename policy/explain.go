@@ -1,0 +1,76 @@
+package policy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy/audit"
+)
+
+// An Explanation says how the engine would decide a call.
+type Explanation struct {
+	// Decision is "allowed", or the code of the refusal that the call would get.
+	Decision string `json:"decision"`
+	Rule     string `json:"rule,omitempty"`
+	Reason   string `json:"reason"`
+	// Effects are the other operations that the call is judged as.
+	Effects []string `json:"effects,omitempty"`
+	Targets []string `json:"targets,omitempty"`
+}
+
+// Explain judges a call as Call would, reading its targets from Arcane, but
+// runs and records nothing. It fails when the call is malformed, or its targets
+// cannot be read and no rule refuses it without them.
+func (e *Engine) Explain(ctx context.Context, who auth.Principal, call Call) (Explanation, error) {
+	r := e.newRequest(who, call)
+	err := r.judge(ctx)
+	out := Explanation{Decision: "allowed", Reason: "no rule objects"}
+	if r.change != nil {
+		out.Targets, out.Effects = r.entry(audit.Intent).Targets, slices.Clone(r.op.Implies)
+		for _, effect := range r.change.Effects {
+			out.Effects = append(out.Effects, effect.Operation)
+		}
+		slices.Sort(out.Effects)
+		out.Effects = slices.Compact(out.Effects)
+	}
+	switch {
+	case err != nil:
+		failure := r.maskError(arcane.AsError(err))
+		if !failure.Code.IsRefusal() {
+			return Explanation{}, failure
+		}
+		out.Decision, out.Reason, out.Rule = string(failure.Code), failure.Message, gjson.ParseBytes(failure.Details["rule"]).Str
+	case r.change == nil:
+	case r.needs() == "approval":
+		out.Decision, out.Reason, out.Rule = string(arcane.ApprovalRequired), "a person must approve it through the daemon", r.rules.approvalRule(r.op, r.change)
+	case r.needs() == "confirm" && !r.in.Confirm:
+		out.Decision, out.Reason = string(arcane.ConfirmationRequired), r.mask().Text(strings.Join(confirmationReasons(r.op, r.change), ", and "))
+	}
+	return out, nil
+}
+
+// judge takes the call as far as the rules.
+func (r *request) judge(ctx context.Context) error {
+	op, err := r.call.Operation()
+	if err != nil {
+		return err
+	}
+	if err := r.refusal(op); err != nil {
+		return err // This needs no id or params, so neither is asked for.
+	}
+	if err := r.admit(); err != nil {
+		return err
+	}
+	session, err := r.session(ctx)
+	if err != nil || op.Class == catalog.Read {
+		return err
+	}
+	r.in.DryRun = true
+	return r.prepare(ctx, session)
+}

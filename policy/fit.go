@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+)
+
+// fit returns a masked JSON object within limit bytes, where zero is no limit.
+// One that is too big loses whole rows or lines from its largest part, and gains
+// "truncated" with the advice in rest. A list, which began at offset, gets the
+// "next" that goes on from its last row.
+func fit(doc jsontext.Value, limit int, rest string, offset int) jsontext.Value {
+	if limit <= 0 || len(doc) <= limit {
+		return doc
+	}
+	note := arcane.Encode(map[string]string{"truncated": rest})
+	const roomForNext = len(`,"next":1234567890`)
+	whole := gjson.ParseBytes(doc)
+	cut := gjson.Parse(shrink(whole, "", limit-len(note)-roomForNext))
+
+	replaced := []string{"truncated"}
+	var next jsontext.Value
+	if kept := int(cut.Get("items.#").Int()); whole.Get("total").Exists() && kept < int(whole.Get("items.#").Int()) {
+		replaced, next = append(replaced, "next"), jsontext.Value(`{"next":`+strconv.Itoa(offset+kept)+`}`)
+	}
+	members := slices.DeleteFunc(partsOf(cut), func(p part) bool { return slices.Contains(replaced, p.name) })
+	return catalog.Merge(jsontext.Value(join("{}", members)), next, note)
+}
+
+// A part is a member of an object, or an element of an array.
+type part struct {
+	name, label string // label is `"name":`, or empty in an array
+	raw         string
+}
+
+func (p part) size() int { return len(p.label) + len(p.raw) + 1 }
+
+func partsOf(value gjson.Result) (parts []part) {
+	value.ForEach(func(key, child gjson.Result) bool {
+		p := part{raw: child.Raw}
+		if value.IsObject() {
+			p.name, p.label = key.Str, key.Raw+":"
+		}
+		parts = append(parts, p)
+		return true
+	})
+	return parts
+}
+
+func join(brackets string, parts []part) string {
+	var out bytes.Buffer
+	out.WriteByte(brackets[0])
+	for i, p := range parts {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		out.WriteString(p.label + p.raw)
+	}
+	out.WriteByte(brackets[1])
+	return out.String()
+}
+
+// small is the size of a value that is dropped whole or kept whole, never cut.
+const small = 80
+
+// shrink returns value in at most room bytes, or as near as its shape allows.
+func shrink(value gjson.Result, name string, room int) string {
+	switch {
+	case len(value.Raw) <= room:
+		return value.Raw
+	case value.IsArray():
+		// The end of a log matters most; of anything else, the start.
+		return shrinkArray(partsOf(value), room, name == "lines" || name == "output" || name == "logs")
+	case value.IsObject():
+		return shrinkObject(partsOf(value), room)
+	case value.Type == gjson.String:
+		return shrinkText(value.Str, room)
+	}
+	return value.Raw
+}
+
+// shrinkArray keeps at least one element, so that paging always moves on.
+func shrinkArray(parts []part, room int, keepEnd bool) string {
+	if keepEnd {
+		slices.Reverse(parts)
+	}
+	kept := fitting(parts, room)
+	if len(kept) == 0 && len(parts) > 0 {
+		kept = []part{{raw: shrink(gjson.Parse(parts[0].raw), "", room-2)}}
+	}
+	if keepEnd {
+		slices.Reverse(kept)
+	}
+	return join("[]", kept)
+}
+
+// shrinkObject shares the room out: members under an equal share stay whole,
+// and what they leave goes to the larger ones.
+func shrinkObject(parts []part, room int) string {
+	bySize := make([]*part, len(parts))
+	for i := range parts {
+		bySize[i] = &parts[i]
+	}
+	slices.SortStableFunc(bySize, func(a, b *part) int { return a.size() - b.size() })
+	left := room - 1
+	for i, p := range bySize {
+		if len(p.raw) > small {
+			p.raw = shrink(gjson.Parse(p.raw), p.name, max(left/(len(parts)-i)-len(p.label)-1, small))
+		}
+		left -= p.size()
+	}
+	return join("{}", fitting(parts, room))
+}
+
+// fitting returns the leading parts that fit in room with their brackets.
+func fitting(parts []part, room int) []part {
+	room--
+	for i, p := range parts {
+		if room -= p.size(); room < 0 {
+			return parts[:i]
+		}
+	}
+	return parts
+}
+
+// shrinkText keeps whole lines where there are any, and marks the cut.
+func shrinkText(text string, room int) string {
+	for size := min(room, len(text)); ; size = size * 9 / 10 {
+		kept := strings.ToValidUTF8(text[:max(size, 0)], "")
+		if end := strings.LastIndexByte(kept, '\n'); end >= 0 {
+			kept = kept[:end+1]
+		}
+		if quoted := arcane.Encode(kept + catalog.Truncated); len(quoted) <= room || kept == "" {
+			return string(quoted)
+		}
+	}
+}

@@ -1,0 +1,40 @@
+package policy
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/rarcane-go/rarcane/arcane"
+)
+
+// limits holds a bucket for each caller. Only the operator makes callers, so
+// the map is bounded.
+type limits struct{ buckets sync.Map }
+
+type bucket struct {
+	calls *rate.Limiter
+	// noted thins the refusals that reach the audit log, so that a flood cannot
+	// rotate the rest of it away.
+	noted *rate.Limiter
+}
+
+// throttle takes one call from the caller's allowance.
+func (r *request) throttle() *arcane.Error {
+	cfg := &r.engine.cfg
+	if cfg.RateLimit <= 0 {
+		return nil
+	}
+	found, ok := r.engine.limits.buckets.Load(r.who.Name)
+	if !ok {
+		fresh := bucket{rate.NewLimiter(rate.Limit(cfg.RateLimit), max(cfg.RateBurst, 1)), rate.NewLimiter(rate.Every(10*time.Second), 1)}
+		found, _ = r.engine.limits.buckets.LoadOrStore(r.who.Name, fresh)
+	}
+	own := found.(bucket)
+	if own.calls.Allow() {
+		return nil
+	}
+	r.unaudited = !own.noted.Allow()
+	return arcane.Errorf(arcane.RateLimited, "you are over the limit of %g calls a second", cfg.RateLimit).WithHint("Wait a second, then call again.")
+}
