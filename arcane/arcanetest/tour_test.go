@@ -3,7 +3,10 @@ package arcanetest
 import (
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/rarcane-go/rarcane/arcane/arcanetest/contract"
 )
 
 // tour makes a request that succeeds to every HTTP route of the client's dialect.
@@ -144,5 +147,18 @@ func TestSeed(t *testing.T) {
 func BenchmarkNew(b *testing.B) {
 	for b.Loop() {
 		New(V120)
+	}
+}
+
+func TestEveryRouteKeepsToArcanesDocuments(t *testing.T) {
+	for _, d := range Dialects() {
+		t.Run(string(d), func(t *testing.T) {
+			enforce := contract.Enforce(t, func() Dialect { return d })
+			synctest.Test(t, func(t *testing.T) {
+				c := newClient(t, d)
+				c.sim.Intercept("*", enforce)
+				tour(c)
+			})
+		})
 	}
 }
