@@ -1,125 +1,142 @@
 // Package mask hides secrets in whatever leaves rarcane, and puts them back
 // when a masked file is written again.
+//
+// Secrets hide under harmless names, so in an environment every value is hidden
+// unless it is known to be harmless. Everywhere else a value is hidden by its
+// name, its shape, or because it is known to be a secret.
 package mask
 
 import (
-	"bytes"
-	"errors"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Placeholder stands where a value was hidden.
 const Placeholder = "***REDACTED***"
 
-// Masker hides secrets. A nil Masker hides nothing.
-type Masker struct{ harmless, literals []string }
+// Masker hides secrets. It never changes once made, so it is safe for
+// concurrent use. A nil Masker hides nothing. Masking twice is masking once.
+type Masker struct {
+	harmless []string
+	literals *literals
+}
 
-var (
-	userinfo  = regexp.MustCompile(`(://[^/:@\s]*:)[^@\s]+@`)
-	secretKey = regexp.MustCompile(`(?i)(password|secret|token|api_?key|sshkey)$`)
-	setting   = regexp.MustCompile(`(?m)^([ #-]*)([A-Z][A-Z0-9_]*)(=|: )([^$\r\n].*)$`)
-)
+var harmlessByDefault = []string{
+	"GID", "HOME", "LANG", "LANGUAGE", "LC_ALL", "PATH", "PGID", "PUID", "TERM", "TZ", "UID", "UMASK",
+}
 
-// New returns a Masker that also hides the given literal secrets.
+// New returns a Masker that leaves the environment values of harmlessKeys
+// readable, beside the built-in ones, and hides the given secrets wherever they are.
 func New(harmlessKeys []string, secrets ...string) *Masker {
-	return (&Masker{harmless: append([]string{"TZ", "PUID", "PGID", "PATH"}, harmlessKeys...)}).With(secrets...)
+	return (&Masker{harmless: slices.Concat(harmlessByDefault, harmlessKeys)}).With(secrets...)
 }
 
-// With returns a Masker that also hides the given literal secrets.
+// With returns a Masker that also hides the given secrets. One of fewer than
+// four bytes is ignored, since hiding it would only point it out.
 func (m *Masker) With(secrets ...string) *Masker {
-	if m == nil {
-		return nil
-	}
-	return &Masker{m.harmless, slices.DeleteFunc(slices.Concat(m.literals, secrets), func(s string) bool { return s == "" })}
+	return m.knowing(secrets, func(string) reach { return inNames })
 }
 
-// WithEnv returns a Masker that also hides a container's own secrets.
+// WithEnv returns a Masker for a container's logs. From KEY=VALUE entries it
+// learns the values of secret-looking keys, passwords in URLs and long
+// random-looking values; ordinary words stay readable.
 func (m *Masker) WithEnv(env []string) *Masker {
+	var secrets []string
 	for _, entry := range env {
-		if key, value, _ := strings.Cut(entry, "="); secretKey.MatchString(key) {
-			m = m.With(value)
-		}
+		key, value, _ := strings.Cut(entry, "=")
+		secrets = appendSecrets(secrets, key, value)
 	}
-	return m
+	return m.knowing(secrets, func(string) reach { return inValues })
 }
 
-// Text masks free text.
+// WithDotEnv returns a Masker that also hides a .env file's secrets where other
+// text repeats them, as JSON does within one document. A compose file must be
+// restored by a Masker that knows what the one that masked it knew.
+func (m *Masker) WithDotEnv(text string) *Masker {
+	return m.repeating(dotEnvSecrets(nil, text))
+}
+
+// repeating learns secrets that were found in one part of a document, for the
+// rest of it. A password such as "postgres" is not looked for in images and names.
+func (m *Masker) repeating(secrets []string) *Masker {
+	return m.knowing(secrets, func(secret string) reach {
+		if len(secret) < 8 || isWord(secret) {
+			return inCommands
+		}
+		return inValues
+	})
+}
+
+func (m *Masker) knowing(secrets []string, reachOf func(string) reach) *Masker {
+	if m == nil || len(secrets) == 0 {
+		return m
+	}
+	return &Masker{harmless: m.harmless, literals: m.literals.with(secrets, reachOf)}
+}
+
+// Text masks free text: logs, errors, descriptions. Clean text costs one scan
+// and no allocation.
 func (m *Masker) Text(s string) string {
 	if m == nil {
 		return s
 	}
-	for _, secret := range m.literals {
-		s = strings.ReplaceAll(s, secret, Placeholder)
-	}
-	return userinfo.ReplaceAllString(s, "${1}"+Placeholder+"@")
+	return m.apply(place{}, s)
 }
 
-// JSON masks any JSON value.
-func (m *Masker) JSON(doc []byte) []byte {
-	if m == nil {
-		return doc
-	}
-	var out bytes.Buffer
-	dec, enc := jsontext.NewDecoder(bytes.NewReader(doc)), jsontext.NewEncoder(&out)
-	for {
-		tok, err := dec.ReadToken()
-		if err != nil {
-			return []byte(`"` + Placeholder + `"`)
-		}
-		if kind, n := dec.StackIndex(dec.StackDepth()); tok.Kind() == '"' && (kind != '{' || n%2 == 0) {
-			value, at := tok.String(), dec.StackPointer()
-			if secretKey.MatchString(at.LastToken()) || at.Parent().LastToken() == "environment" && !slices.Contains(m.harmless, at.LastToken()) {
-				value = Placeholder
-			}
-			tok = jsontext.String(m.DotEnv(value))
-		}
-		if enc.WriteToken(tok) != nil {
-			return []byte(`"` + Placeholder + `"`)
-		}
-		if dec.StackDepth() == 0 {
-			return bytes.TrimSpace(out.Bytes())
-		}
-	}
+// apply masks a string that stands at p.
+func (m *Masker) apply(p place, s string) string {
+	return settle(s, func(s string) string { return hide(s, m.spans(p, s)) })
 }
 
-// Compose masks a compose file.
-func (m *Masker) Compose(text string) string { return m.DotEnv(text) }
-
-// DotEnv masks a .env file.
-func (m *Masker) DotEnv(text string) string {
-	if m == nil {
-		return text
-	}
-	return m.Text(setting.ReplaceAllStringFunc(text, func(line string) string {
-		p := setting.FindStringSubmatch(line)
-		if slices.Contains(m.harmless, p[2]) {
-			return line
+// settle masks until nothing changes: hiding one value can take away a quote or
+// a space that had kept a rule from matching the next.
+func settle(s string, mask func(string) string) string {
+	for range 8 {
+		masked := mask(s)
+		if masked == s {
+			return s
 		}
-		return p[1] + p[2] + p[3] + Placeholder
-	}))
+		s = masked
+	}
+	return Placeholder
 }
 
-// RestoreCompose puts the hidden values of original back into edited.
-func (m *Masker) RestoreCompose(edited, original string) (string, error) {
-	return m.RestoreDotEnv(edited, original)
-}
+// span is a range of bytes to hide.
+type span struct{ start, end int }
 
-// RestoreDotEnv puts the hidden values of original back into edited.
-func (m *Masker) RestoreDotEnv(edited, original string) (string, error) {
-	lines := strings.Split(edited, "\n")
-	for i, line := range lines {
-		for was := range strings.SplitSeq(original, "\n") {
-			if m.DotEnv(was) == line {
-				lines[i] = was
-			}
-		}
-		if strings.Contains(lines[i], Placeholder) {
-			return "", errors.New("a placeholder stands where no value was hidden")
+// merged sorts spans and joins those that touch.
+func merged(spans []span) []span {
+	if len(spans) < 2 {
+		return spans
+	}
+	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	out := spans[:1]
+	for _, s := range spans[1:] {
+		if last := &out[len(out)-1]; s.start <= last.end {
+			last.end = max(last.end, s.end)
+		} else {
+			out = append(out, s)
 		}
 	}
-	return strings.Join(lines, "\n"), nil
+	return out
+}
+
+// hide puts a placeholder in the place of each span. Spans are merged.
+func hide(s string, spans []span) string {
+	return splice(s, spans, func(int) string { return Placeholder })
+}
+
+func splice(s string, spans []span, replacement func(i int) string) string {
+	if len(spans) == 0 {
+		return s
+	}
+	var out strings.Builder
+	done := 0
+	for i, sp := range spans {
+		out.WriteString(s[done:sp.start])
+		out.WriteString(replacement(i))
+		done = sp.end
+	}
+	out.WriteString(s[done:])
+	return out.String()
 }

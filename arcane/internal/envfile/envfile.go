@@ -35,7 +35,10 @@ type Statement struct {
 }
 
 // Scan lists the statements of text in order. Only white space lies between them.
-func Scan(text string) []Statement {
+func Scan(text string) []Statement { return ScanMasked(text, "") }
+
+// ScanMasked is Scan that takes standIn, where it is all that is left of a line, for a name alone.
+func ScanMasked(text, standIn string) []Statement {
 	var found []Statement
 	rest := strings.TrimPrefix(text, BOM)
 	for {
@@ -44,6 +47,9 @@ func Scan(text string) []Statement {
 			return found
 		}
 		s := statement(text, len(text)-len(rest))
+		if s.Kind == Invalid && standIn != "" && firstLine(rest) == standIn {
+			s.Kind, s.End = Inherited, s.Start+len(standIn)
+		}
 		found = append(found, s)
 		rest = text[s.End:]
 	}

@@ -1,0 +1,169 @@
+package mask
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+)
+
+// Compose masks a compose file. Only the hidden values change, and the result is
+// still YAML. A file that cannot be parsed is one placeholder.
+func (m *Masker) Compose(text string) string { return m.maskFile(text, composeUnits) }
+
+var (
+	errPosition = errors.New("a value is not where the parser says")
+	errorLine   = regexp.MustCompile(`^yaml: (line \d+)`)
+)
+
+func composeUnits(m *Masker, text string) []unit {
+	units, err := readCompose(m, text)
+	if err != nil {
+		return []unit{sealedUnit(text, unreadable, span{0, len(text)})}
+	}
+	return units
+}
+
+func readCompose(m *Masker, text string) ([]unit, error) {
+	f, err := parseYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	m = m.repeating(f.secrets())
+
+	var units []unit
+	done, amongVariables := 0, false
+	// Between two scalars there is only punctuation, so any # starts a comment.
+	comments := func(end int) {
+		first := len(units)
+		for done < end {
+			n := strings.IndexByte(text[done:end], '#')
+			if n < 0 {
+				break
+			}
+			start := done + n
+			done = min(end, lineEnd(text, start))
+			units = appendComment(units, text, span{start, done})
+		}
+		for i := first; i < len(units); i++ {
+			units[i].hidden = m.commentSpans(units[i].value, amongVariables)
+		}
+	}
+	c := cursor{text: f.text, line: 1, column: 1, offset: len(text) - len(strings.TrimPrefix(text, envfile.BOM))}
+	for _, s := range f.scalars {
+		at, body, ok := extent(f.text, c.seek(s.node), s.node)
+		if !ok || at.start < done {
+			return nil, errPosition
+		}
+		u := m.scalarUnit(s, text, at, body)
+		comments(u.start)
+		units, done = append(units, u), u.end
+		p, _ := s.uses[0].place.entry(s.value)
+		amongVariables = p.kind == variable || p.kind == keyName && place{}.field(s.value).kind == environment
+	}
+	comments(len(text))
+	return units, nil
+}
+
+// scalarUnit hides what any of a scalar's uses would, and notes the uses that
+// would show some of it: Arcane reports each as a setting of its own.
+func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
+	u := unit{span: at, key: s.uses[0].path, value: s.value, flow: s.flow, style: unquoted}
+	first, start := s.uses[0].place.entry(s.value)
+	if first.name != "" && (start > 0 || s.uses[0].place.flag != "") {
+		u.key, u.prefix = u.key+"."+m.apply(place{kind: keyName}, first.name), start
+	}
+	u.key = m.apply(place{kind: keyName}, u.key)
+
+	places, decoded := s.places(), false
+	for _, p := range places {
+		narrowed, _ := p.entry(s.value)
+		u.sealed = u.sealed || m.sealed(narrowed)
+		decoded = decoded || narrowed != p
+	}
+	switch style := s.node.Style; {
+	case style&yaml.DoubleQuotedStyle != 0:
+		u.style = doubleQuoted
+	case style&yaml.SingleQuotedStyle != 0, body > 0 && (u.sealed || decoded):
+		u.style = singleQuoted
+	case body > 0: // a script stays a block
+		u.style, u.start, u.value = verbatim, body, text[body:at.end]
+	}
+
+	spans := map[place][]span{}
+	for _, p := range places {
+		spans[p] = m.spans(p, u.value)
+		u.hidden = append(u.hidden, spans[p]...)
+	}
+	u.hidden = merged(u.hidden)
+	for _, use := range s.uses[1:] {
+		// Being repeated is not enough to stay hidden: a container's record has no such context.
+		if narrowed, _ := use.place.entry(s.value); !slices.Equal(spans[use.place], u.hidden) || u.sealed && !m.sealed(narrowed) {
+			u.readable = append(u.readable, use.path)
+		}
+	}
+	return u
+}
+
+// cursor turns the parser's lines and columns, which count characters, into
+// offsets. It only moves forward.
+type cursor struct {
+	text                 string
+	line, column, offset int
+}
+
+func (c *cursor) seek(n *yaml.Node) int {
+	for c.offset < len(c.text) && (c.line < n.Line || c.line == n.Line && c.column < n.Column) {
+		r, size := utf8.DecodeRuneInString(c.text[c.offset:])
+		c.offset, c.column = c.offset+size, c.column+1
+		if r != ' ' && r != '\t' && isYAMLSpace(r) && (r != '\r' || at(c.text, c.offset) != '\n') {
+			c.line, c.column = c.line+1, 1
+		}
+	}
+	return c.offset
+}
+
+func isYAMLSpace(r rune) bool { return strings.ContainsRune(" \t\r\n\u0085\u2028\u2029", r) }
+
+// extent finds where the scalar whose node starts at i is written, without its
+// anchor and tag. For a block, body is the offset after its indicators.
+func extent(text string, i int, n *yaml.Node) (where span, body int, ok bool) {
+	for c := at(text, i); c == '&' || c == '!' || c == '#'; c = at(text, i) {
+		if c == '#' {
+			i = lineEnd(text, i)
+		}
+		i = skip(text, skip(text, i, func(c byte) bool { return !isSpace(c) }), isSpace)
+	}
+	end := i
+	switch c := at(text, i); {
+	case n.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
+		for end++; end < len(text); end++ {
+			if c == '"' && text[end] == '\\' || c == '\'' && strings.HasPrefix(text[end:], "''") {
+				end++
+			} else if text[end] == c {
+				return span{i, end + 1}, 0, isQuote(c)
+			}
+		}
+		return span{}, 0, false
+	case n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		if c != '|' && c != '>' {
+			return span{}, 0, false
+		}
+		body = skip(text, i+1, func(c byte) bool { return isDigit(c) || c == '-' || c == '+' })
+		end = lineEnd(text, body)
+	}
+	// Plain scalars and blocks have no escapes: they are their value, with other white space.
+	for _, word := range strings.FieldsFunc(n.Value, isYAMLSpace) {
+		rest, found := strings.CutPrefix(strings.TrimLeftFunc(text[end:], isYAMLSpace), word)
+		if !found {
+			return span{}, 0, false
+		}
+		end = len(text) - len(rest)
+	}
+	return span{i, end}, body, true
+}

@@ -1,0 +1,77 @@
+package mask
+
+import (
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/dotenv"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+)
+
+// DotEnv masks a .env file. From a line that cannot be parsed to the end,
+// everything is one placeholder.
+func (m *Masker) DotEnv(text string) string { return m.maskFile(text, dotEnvUnits) }
+
+func dotEnvUnits(m *Masker, text string) []unit {
+	m = m.WithDotEnv(text)
+	var units []unit
+	for _, s := range envfile.ScanMasked(text, Placeholder) {
+		whole := span{s.Start, s.End}
+		switch {
+		case s.Kind == envfile.Comment:
+			units = appendComment(units, text, whole)
+		case s.Kind == envfile.Invalid || isStray(text, s):
+			units = append(units, sealedUnit(text, unreadable, whole))
+		case s.Kind == envfile.Assignment:
+			units = append(units, m.assignmentUnit(text, s))
+		}
+	}
+	for i, u := range units {
+		if u.key == commentKey {
+			units[i].hidden = m.commentSpans(u.value, true)
+		}
+	}
+	return units
+}
+
+// isStray reports whether a statement is more likely a piece of the value above
+// it, such as a line of wrapped base64, than a key.
+func isStray(text string, s envfile.Statement) bool {
+	if s.Kind == envfile.Inherited {
+		return !isUpperName(s.Key)
+	}
+	return strings.Trim(text[s.Value:s.End], "=") == "" && looksRandom(s.Key)
+}
+
+func (m *Masker) assignmentUnit(text string, s envfile.Statement) unit {
+	u := unit{span: span{s.Value, s.End}, key: m.apply(place{kind: keyName}, s.Key), value: text[s.Value:s.End]}
+	if s.Quote != 0 {
+		u.quote, u.value = u.value[:1], u.value[1:len(u.value)-1]
+	}
+	p := place{kind: variable, name: s.Key}
+	u.sealed = m.sealed(p)
+	if u.sealed && s.Quote == '\'' && !oneOf(u.value, booleans) {
+		p.kind = opaque // in single quotes, ${X} is no reference
+	}
+	u.hidden = m.spans(p, u.value)
+	return u
+}
+
+func dotEnvSecrets(secrets []string, text string) []string {
+	for _, s := range envfile.Scan(text) {
+		if s.Kind != envfile.Assignment {
+			continue
+		}
+		value := text[s.Value:s.End]
+		if s.Quote != 0 {
+			value = value[1 : len(value)-1]
+		}
+		secrets = appendSecrets(secrets, s.Key, value)
+		if strings.Contains(value, `\`) || strings.Contains(value, "$$") {
+			// What arrives differs from what is written. A statement that fails has no value to arrive.
+			parsed, _ := dotenv.UnmarshalWithLookup(text[s.Start:s.End], func(string) (string, bool) { return "", true })
+			secrets = appendSecrets(secrets, s.Key, parsed[s.Key])
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,192 @@
+package mask
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// JSON masks any JSON value, by its keys and by what its strings hold. Only the
+// hidden values change, and a document with none is returned as it is. What is
+// not JSON comes back as the placeholder, a JSON string.
+func (m *Masker) JSON(doc []byte) []byte {
+	if m == nil || len(doc) == 0 {
+		return doc
+	}
+	w := walkers.Get().(*jsonWalker)
+	defer w.release()
+	w.text = string(doc)
+
+	err := w.run(m, doc)
+	if err == nil && len(w.secrets) > 0 {
+		err = w.run(m.repeating(w.secrets), doc)
+	}
+	if err != nil {
+		return []byte(`"` + Placeholder + `"`)
+	}
+	if w.out == nil {
+		return doc
+	}
+	return append(w.out, doc[w.done:]...)
+}
+
+type jsonWalker struct {
+	m       *Masker
+	input   bytes.Buffer
+	decoder jsontext.Decoder
+	text    string   // the document, so that its strings cost no allocation each
+	secrets []string // found in environments, to be hidden where they are repeated
+	out     []byte   // the masked form of text[:done]; nil until something changes
+	done    int
+}
+
+var walkers = sync.Pool{New: func() any { return new(jsonWalker) }}
+
+func (w *jsonWalker) release() {
+	w.m, w.input, w.text, w.secrets, w.out = nil, bytes.Buffer{}, "", nil, nil
+	w.decoder.Reset(&w.input)
+	walkers.Put(w)
+}
+
+func (w *jsonWalker) run(m *Masker, doc []byte) error {
+	w.m, w.input, w.out, w.done = m, *bytes.NewBuffer(doc), nil, 0
+	w.decoder.Reset(&w.input, jsontext.AllowDuplicateNames(true))
+	if _, err := w.value(place{}); err != nil {
+		return err
+	}
+	if _, err := w.decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("more than one value")
+	}
+	return nil
+}
+
+// value masks the next value, and returns it unmasked if it is a string.
+func (w *jsonWalker) value(p place) (string, error) {
+	kind := w.decoder.PeekKind()
+	if kind == '{' || kind == '[' {
+		return "", w.container(p, kind)
+	}
+	raw, err := w.decoder.ReadValue()
+	if err != nil {
+		return "", err
+	}
+	end := int(w.decoder.InputOffset())
+	start := end - len(raw)
+	if kind == '0' && w.m.sealed(p) && (p.kind != secret || strings.Contains(strings.ToLower(p.name), "passw")) {
+		w.replace(start, end, Placeholder)
+	}
+	if kind != '"' {
+		return "", nil
+	}
+	s := w.text[start+1 : end-1]
+	if strings.IndexByte(s, '\\') >= 0 {
+		unquoted, err := jsontext.AppendUnquote(nil, raw)
+		if err != nil {
+			return "", err
+		}
+		s = string(unquoted)
+	}
+	if masked := w.mask(p, s); masked != s {
+		w.replace(start, end, masked)
+	}
+	return s, nil
+}
+
+func (w *jsonWalker) container(p place, kind jsontext.Kind) error {
+	_, err := w.decoder.ReadToken()
+	switch {
+	case err != nil:
+	case kind == '{':
+		err = w.members(p)
+	default:
+		for p.listed = true; err == nil && w.decoder.PeekKind() != ']'; {
+			var item string
+			item, err = w.value(p)
+			p = p.after(item)
+		}
+	}
+	if err == nil {
+		_, err = w.decoder.ReadToken()
+	}
+	return err
+}
+
+func (w *jsonWalker) members(p place) error {
+	var value place // of a member called value, once a sibling has said what it is
+	for w.decoder.PeekKind() != '}' {
+		key, err := w.value(place{kind: keyName})
+		if err != nil {
+			return err
+		}
+		next := p.field(key)
+		namesVariable := p.kind != opaque && p.kind != variable &&
+			(key == "key" && p.kind != environment || (key == "key" || key == "name") && p.kind == environment && p.listed)
+		if namesVariable {
+			next = place{name: key}
+		} else if key == "value" && value.kind != plain {
+			next = value
+		}
+		s, err := w.value(next)
+		if err != nil {
+			return err
+		}
+		if namesVariable {
+			value = place{kind: variable, name: s}
+		} else if key == "location" { // Arcane's validation errors echo the request
+			value = place{kind: opaque}
+		}
+	}
+	return nil
+}
+
+// mask masks one string. Some keys hold whole files.
+func (w *jsonWalker) mask(p place, s string) string {
+	switch {
+	case p.kind == environment && !p.listed && !strings.Contains(s, "="):
+		p = place{} // the name of an Arcane environment
+	case p.kind == environment && !p.listed:
+		return w.dotEnv(s)
+	case p.kind == plain:
+		switch p.name {
+		case "composeContent", "dockerCompose", "overrideContent":
+			return w.compose(s)
+		case "envContent":
+			return w.dotEnv(s)
+		case "content":
+			if isCompose(s) {
+				return w.compose(s)
+			}
+			return w.dotEnv(s)
+		case "params": // callers may send them as a string of JSON
+			if strings.HasPrefix(strings.TrimSpace(s), "{") {
+				return string(w.m.JSON([]byte(s)))
+			}
+		}
+	}
+	if p.kind != plain && p.kind != keyName {
+		w.secrets = p.learn(w.secrets, s)
+	}
+	return w.m.apply(p, s)
+}
+
+func (w *jsonWalker) dotEnv(text string) string {
+	w.secrets = dotEnvSecrets(w.secrets, text)
+	return w.m.DotEnv(text)
+}
+
+func (w *jsonWalker) compose(text string) string {
+	if file, err := parseYAML(text); err == nil {
+		w.secrets = append(w.secrets, file.secrets()...)
+	}
+	return w.m.Compose(text)
+}
+
+func (w *jsonWalker) replace(start, end int, s string) {
+	// Masking may cut a character in two; AppendQuote then writes U+FFFD and the result is still valid.
+	w.out, _ = jsontext.AppendQuote(append(w.out, w.text[w.done:start]...), s)
+	w.done = end
+}

@@ -1,0 +1,146 @@
+package mask
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// reach says where a known secret is looked for. Each includes those before it.
+type reach int
+
+const (
+	inCommands reach = iota + 1
+	inValues
+	inNames
+)
+
+const (
+	minLiteral = 4
+	// A secret shorter than this counts only as a whole word.
+	minEmbedded = 8
+)
+
+// literals is a set of known secrets. Searching it costs about the same for one
+// secret as for the thousand of a long list of containers.
+type literals struct {
+	reach   map[string]reach
+	lengths []int      // longest first
+	starts  [64]uint64 // a bit for the hash of each secret's first bytes
+}
+
+func startBit(s string) (word int, bit uint64) {
+	h := (uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24) * 2654435761 >> 20
+	return int(h >> 6), 1 << (h & 63)
+}
+
+func (l *literals) with(secrets []string, reachOf func(string) reach) *literals {
+	next := &literals{reach: map[string]reach{}}
+	if l != nil {
+		next = &literals{maps.Clone(l.reach), slices.Clone(l.lengths), l.starts}
+	}
+	for _, secret := range secrets {
+		r, quoted := reachOf(secret), strconv.Quote(secret)
+		// As it is, in a URL, in a quoted string and in a compose file.
+		forms := []string{secret, url.QueryEscape(secret), quoted[1 : len(quoted)-1], strings.ReplaceAll(secret, "$", "$$")}
+		if strings.Contains(secret, "\n") { // logs come a line at a time
+			forms = append(forms, slices.DeleteFunc(strings.Fields(secret), func(s string) bool { return len(s) < 16 })...)
+		}
+		for _, form := range forms {
+			if len(secret) < minLiteral || strings.Contains(Placeholder, form) || strings.Contains(form, Placeholder) {
+				continue
+			}
+			next.reach[form] = max(next.reach[form], r)
+			next.lengths = append(next.lengths, len(form))
+			word, bit := startBit(form)
+			next.starts[word] |= bit
+		}
+	}
+	slices.SortFunc(next.lengths, func(a, b int) int { return b - a })
+	next.lengths = slices.Compact(next.lengths)
+	return next
+}
+
+// find appends where s holds a secret that reaches at least as far as r.
+func (l *literals) find(found []span, s string, r reach) []span {
+	if l == nil {
+		return found
+	}
+	for i := 0; i+minLiteral <= len(s); i++ {
+		if word, bit := startBit(s[i:]); l.starts[word]&bit == 0 {
+			continue
+		}
+		for _, n := range l.lengths {
+			if i+n <= len(s) && l.reach[s[i:i+n]] >= r && (n >= minEmbedded || standsAlone(s, i, i+n)) {
+				found = append(found, span{i, i + n})
+				break
+			}
+		}
+	}
+	return found
+}
+
+func standsAlone(s string, start, end int) bool {
+	return (!isAlnum(at(s, start-1)) || strings.HasSuffix(s[:start], "-p")) && !isAlnum(at(s, end))
+}
+
+// appendSecrets appends the parts of an environment value that are secrets
+// wherever else they turn up.
+func appendSecrets(secrets []string, key, value string) []string {
+	if len(value) < minLiteral || harmlessValue(value) || isUpperName(value) && strings.Contains(value, "_") && isWord(strings.ReplaceAll(value, "_", "")) {
+		return secrets // the last is the name of another variable
+	}
+	if secretName(key) {
+		for _, s := range appendValue(nil, value, 0, len(value)) {
+			if s.end-s.start == len(value) || looksRandom(value[s.start:s.end]) || strings.HasSuffix(value[:s.start], "-") {
+				secrets = append(secrets, value[s.start:s.end])
+			}
+		}
+	}
+	for _, s := range scan(value, place{kind: command}) {
+		secret := value[s.start:s.end]
+		secrets = append(secrets, secret)
+		if decoded, err := url.PathUnescape(secret); err == nil && decoded != secret {
+			secrets = append(secrets, decoded)
+		}
+	}
+	if describes(key) && !strings.Contains(value, "://") {
+		return secrets
+	}
+	if looksRandom(value) && !strings.ContainsAny(value, ": ") && !strings.Contains(value, "${") {
+		secrets = append(secrets, value)
+	}
+	for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("/?&=,;:@ \r\n\"'", r) }) {
+		if looksRandom(part) && !strings.Contains(value, "sha256:") {
+			secrets = append(secrets, part)
+		}
+	}
+	return secrets
+}
+
+// looksRandom reports whether s is long and keeps changing between digits,
+// small letters and capitals, which names and words do not.
+func looksRandom(s string) bool {
+	if len(s) < 16 {
+		return false
+	}
+	changes, last := 0, 0
+	for i := range len(s) {
+		class := 0
+		switch c := s[i]; {
+		case isDigit(c):
+			class = 1
+		case isLower(c):
+			class = 2
+		case isUpper(c):
+			class = 3
+		}
+		if class != 0 && last != 0 && class != last {
+			changes++
+		}
+		last = class
+	}
+	return changes*5 >= len(s)
+}

@@ -1,0 +1,165 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+)
+
+// groupIndexes groups units by key, in the order of each key's first unit.
+func groupIndexes(units []unit) (groups [][]int) {
+	index := map[string]int{}
+	for i, u := range units {
+		n, ok := index[u.key]
+		if !ok {
+			n, index[u.key], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[n] = append(groups[n], i)
+	}
+	return groups
+}
+
+func groupByKey(units []unit) map[string][]unit {
+	groups := map[string][]unit{}
+	for _, u := range units {
+		groups[u.key] = append(groups[u.key], u)
+	}
+	return groups
+}
+
+// fill finds the values for the units of one key. On failure it returns the unit at fault.
+func fill(fillings map[int]filling, units []unit, group []int, originals []unit) (int, error) {
+	// First the units that are as they were shown.
+	shown, wanted := map[string][]int{}, map[string][]int{}
+	for n, o := range originals {
+		if len(o.hidden) > 0 {
+			look := o.masked()[min(o.prefix, o.hidden[0].start):]
+			shown[look] = append(shown[look], n)
+		}
+	}
+	if len(shown) == 0 {
+		return firstPlaceholder(units, group)
+	}
+	for n, i := range group {
+		if u := units[i]; strings.Contains(u.value, Placeholder) {
+			wanted[u.value[u.prefix:]] = append(wanted[u.value[u.prefix:]], n)
+		}
+	}
+	used := make([]bool, len(originals))
+	var changed []int
+	for n, i := range group {
+		u := units[i]
+		look := u.value[u.prefix:]
+		rank, ok := slices.BinarySearch(wanted[look], n)
+		if !ok {
+			continue
+		}
+		from := shown[look]
+		_, inPlace := slices.BinarySearch(from, n)
+		switch {
+		case len(from) == 0 || len(wanted[look]) > len(from) && !u.sealed:
+			changed = append(changed, i)
+			continue
+		case len(wanted[look]) > len(from):
+			return i, errNoValue
+		case len(wanted[look]) == len(from):
+			n = from[rank]
+		case len(group) == len(originals) && inPlace:
+		case !slices.ContainsFunc(from, func(n int) bool { return originals[n].value != originals[from[0]].value }):
+			n = from[rank]
+		default:
+			return i, errAmbiguous
+		}
+		o := &originals[n]
+		f := filling{value: u.value[:u.prefix] + o.value[o.prefix:], source: o}
+		for _, s := range o.hidden {
+			f.spans = append(f.spans, span{max(0, s.start+u.prefix-o.prefix), s.end + u.prefix - o.prefix})
+		}
+		fillings[i], used[n] = f, true
+	}
+
+	// Then those that were edited around their placeholders, such as a command with a new flag.
+	pool := map[string][]string{}
+	for n, o := range originals {
+		if !used[n] && !o.sealed {
+			for k, label := range o.labels() {
+				pool[label] = append(pool[label], o.value[o.hidden[k].start:o.hidden[k].end])
+			}
+		}
+	}
+	return fillPieces(fillings, units, changed, pool)
+}
+
+func firstPlaceholder(units []unit, group []int) (int, error) {
+	for _, i := range group {
+		if strings.Contains(units[i].value, Placeholder) {
+			return i, errNoValue
+		}
+	}
+	return 0, nil
+}
+
+func fillPieces(fillings map[int]filling, units []unit, changed []int, pool map[string][]string) (int, error) {
+	last := map[string]string{}
+	for _, i := range changed {
+		value, f, growth := units[i].value, filling{}, 0
+		holes := placeholders(value)
+		pieces := make([]string, len(holes))
+		for k, hole := range holes {
+			label := labelOf(value, hole)
+			if len(pool[label]) == 0 {
+				return i, errAltered
+			}
+			pieces[k], pool[label] = pool[label][0], pool[label][1:]
+			last[label] = pieces[k]
+			f.spans = append(f.spans, span{hole.start + growth, hole.start + growth + len(pieces[k])})
+			growth += len(pieces[k]) - len(Placeholder)
+		}
+		f.value = splice(value, holes, func(k int) string { return pieces[k] })
+		fillings[i] = f
+	}
+	for label, piece := range last {
+		if slices.ContainsFunc(pool[label], func(left string) bool { return left != piece }) {
+			return changed[0], errAmbiguous
+		}
+	}
+	return 0, nil
+}
+
+func placeholders(s string) (holes []span) {
+	for i := 0; ; {
+		n := strings.Index(s[i:], Placeholder)
+		if n < 0 {
+			return holes
+		}
+		i += n + len(Placeholder)
+		holes = append(holes, span{i - len(Placeholder), i})
+	}
+}
+
+// labels names each hidden piece of u.
+func (u unit) labels() (labels []string) {
+	masked, growth := u.masked(), 0
+	for _, s := range u.hidden {
+		labels = append(labels, labelOf(masked, span{s.start + growth, s.start + growth + len(Placeholder)}))
+		growth += len(Placeholder) - (s.end - s.start)
+	}
+	return labels
+}
+
+// maxLabel bounds how far a label looks to either side.
+const maxLabel = 512
+
+// labelOf names a placeholder by what says where its value goes: the flag or
+// name before it and, in a URL, the user and the host.
+func labelOf(masked string, hole span) string {
+	const spaces = " \t\r\n"
+	before := strings.TrimRight(masked[max(0, hole.start-maxLabel):hole.start], spaces+`"'\`)
+	label := strings.TrimLeft(before[strings.LastIndexAny(before, spaces)+1:], `"'#`)
+
+	after := masked[hole.end:min(len(masked), hole.end+maxLabel)]
+	after = after[:strings.IndexAny(after+" ", spaces+`/"'`)]
+	if strings.Contains(after, "@") {
+		label += after
+	}
+	return label
+}

@@ -1,0 +1,135 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+)
+
+// kind is the rule that a value falls under, because of the keys above it.
+type kind int
+
+const (
+	plain       kind = iota // free text
+	keyName                 // a key itself
+	secret                  // the value of a secret-looking key
+	environment             // a list or map of variables
+	variable                // the value of one variable
+	pairs                   // labels and options, as a list of name=value or a map
+	command                 // a command line, or one of its arguments
+	opaque                  // anything, so all of it is hidden
+)
+
+// place is where a value stands in a JSON or YAML document.
+type place struct {
+	kind kind
+	name string // the nearest key
+	flag string // in a command: the argument before, if it says that this one is a secret
+	tool string // in a command: the program, if its short flags are known
+	// listed is set for an item of a list.
+	listed bool
+}
+
+// field is the place of the value of key.
+func (p place) field(key string) place {
+	switch p.kind {
+	case opaque, variable:
+		return p
+	case environment:
+		return place{kind: variable, name: key}
+	}
+	var buffer [24]byte
+	lower := buffer[:0]
+	for i := 0; i < len(key) && len(key) <= len(buffer); i++ {
+		if isAlnum(key[i]) {
+			lower = append(lower, key[i]|0x20)
+		}
+	}
+	next := place{name: key}
+	switch string(lower) {
+	case "env", "environment", "envvars", "envvariables", "environmentvariables", "buildargs":
+		next.kind = environment
+	case "args":
+		if next.kind = command; p.name == "build" {
+			next.kind = environment
+		}
+	case "command", "cmd", "entrypoint", "test", "dockerrun", "dockerruncommand", "dockerfileinline", "createdby":
+		next.kind = command
+	case "labels", "annotations", "options", "driveropts":
+		next.kind = pairs
+	case "edits":
+		next.kind = opaque
+	}
+	if p.kind == pairs && next.kind != command {
+		next.kind = plain // a label may be called anything
+	}
+	if secretName(key) || p.kind == secret && strings.EqualFold(p.name, "credentials") {
+		next.kind = secret
+	}
+	return next
+}
+
+// after is the place of the item that follows item in a list.
+func (p place) after(item string) place {
+	if p.kind == command {
+		p.tool, p.flag = toolOf(p.tool, item[strings.LastIndexByte(item, '/')+1:]), ""
+		if takesSecret(p.tool, item) || takesVariable(item) {
+			p.flag = item
+		}
+	}
+	return p
+}
+
+// entry narrows a place by a value of the form NAME=VALUE, and says where VALUE starts.
+func (p place) entry(s string) (place, int) {
+	if p.kind != environment && p.kind != pairs && p.kind != command {
+		return p, 0
+	}
+	name, _, assigns := strings.Cut(s, "=")
+	listsVariables := p.kind == environment || takesVariable(p.flag)
+	switch {
+	case listsVariables && assigns && !strings.ContainsAny(name, ": \n"):
+		return place{kind: variable, name: name}, len(name) + 1
+	case listsVariables && isName(s):
+		return place{}, 0
+	case listsVariables:
+		return place{kind: variable}, 0
+	case p.flag != "" && !strings.HasPrefix(s, "--"):
+		return place{kind: secret, name: p.flag}, 0
+	case assigns && isName(name) && secretName(name) && (p.kind == pairs || p.listed && name[0] == '-'):
+		return place{kind: secret, name: name}, len(name) + 1
+	}
+	return p, 0
+}
+
+// sealed reports whether the value at p is hidden as a whole, and not only where it holds a secret.
+func (m *Masker) sealed(p place) bool {
+	return p.kind == secret || p.kind == opaque || p.kind == variable && !slices.Contains(m.harmless, p.name)
+}
+
+// spans lists, merged, what to hide of a string that stands at p.
+func (m *Masker) spans(p place, s string) []span {
+	p, start := p.entry(s)
+	var found []span
+	r := inValues
+	switch {
+	case p.kind == opaque && s != "":
+		return []span{{0, len(s)}}
+	case m.sealed(p) && (p.kind != secret || !harmlessValue(s[start:])):
+		found, r = appendValue(nil, s, start, len(s)), inNames
+	case p.kind == command:
+		found, r = scan(s, p), inCommands
+	case p.kind == keyName:
+		found, r = scan(s, p), inNames
+	default:
+		found = scan(s, p)
+	}
+	return merged(m.literals.find(found, s, r))
+}
+
+// learn appends the secrets that a string at p shows to be secrets.
+func (p place) learn(secrets []string, s string) []string {
+	if p, start := p.entry(s); p.kind == variable {
+		return appendSecrets(secrets, p.name, s[start:])
+	}
+	return secrets
+}

@@ -1,0 +1,114 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+)
+
+// tokenPrefixes start the credentials of services that a homelab talks to.
+var tokenPrefixes = []string{
+	"ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "dckr_pat_", "xoxb-", "xoxp-", "sk_live_", "sk-ant-", "sk-proj-", "tskey-",
+}
+
+func isToken(word string) bool {
+	if len(word) < 20 {
+		return false
+	}
+	switch word[:3] {
+	case "arc": // Arcane's API keys
+		return word[3] == '_' && len(word) >= 36 && all(strings.TrimRight(word[4:], "."), isAlnum)
+	case "eyJ": // a JWT
+		return strings.Count(word, ".") >= 2
+	case "AKI": // an AWS access key
+		return len(word) == 20 && isUpperName(word)
+	}
+	return strings.IndexByte("gdxst", word[0]) >= 0 &&
+		slices.ContainsFunc(tokenPrefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+}
+
+// webhooks are the addresses whose path is the credential.
+var webhooks = []string{"discord.com/api/webhooks/", "discordapp.com/api/webhooks/", "hooks.slack.com/services/", "api.telegram.org/bot", "hc-ping.com/"}
+
+// url hides the credentials of the URL whose scheme is s[i:j]. People do not
+// escape their passwords, so these run to the last @, past any / or #.
+func (sc *scanner) url(i, j int) int {
+	s, start := sc.s, j+len("://")
+	sign, end := -1, start
+	for ; end < len(s) && !isSpace(s[end]) && s[end] != '"' && !strings.HasPrefix(s[end:], "://"); end++ {
+		if s[end] == '@' && !strings.HasPrefix(s[end:], "@sha256:") && (sign < 0 || s[end-1] != '/') {
+			sign = end
+		}
+	}
+	for _, hook := range webhooks {
+		if strings.HasPrefix(s[start:end], hook) {
+			return sc.value(start+len(hook), " \t\"'")
+		}
+	}
+	if sign < 0 {
+		return 0
+	}
+	colon, _ := skipValue(s[:sign], start, func(c byte) bool { return c != ':' && c != '/' && c != '?' })
+	switch user := s[start:colon]; {
+	case colon == sign && (len(user) >= 16 || strings.HasPrefix(s[i:j], "http") && !all(user, isLower)):
+		return sc.hide(start, sign) // a token in the place of the user
+	case s[colon] != ':' || at(user, 0) == '[':
+		return 0
+	case isDigit(at(s, colon+1)) && strings.HasPrefix(s[i:j], "http") && at(s, skip(s, colon+1, isDigit)) == '/':
+		return 0 // host:port/path@more
+	case isToken(user), looksRandom(user):
+		sc.hide(start, colon)
+	}
+	return sc.hide(colon+1, sign)
+}
+
+// dsn hides the password of user:password@tcp(host), which ends at sign.
+func (sc *scanner) dsn(sign int) int {
+	from := max(0, sign-256)
+	from += strings.LastIndexAny(sc.s[from:sign], " \t\n\"'") + 1
+	if colon := strings.IndexByte(sc.s[from:sign], ':'); colon >= 0 {
+		return sc.hide(from+colon+1, sign)
+	}
+	return 0
+}
+
+// bearer hides the token at v, unless it is a word about tokens or a challenge's parameter.
+func (sc *scanner) bearer(v int) int {
+	s := sc.s
+	end := skip(s, v, func(c byte) bool { return isNameByte(c) || strings.IndexByte("~+/=", c) >= 0 })
+	token := strings.TrimRight(s[v:end], ".")
+	ordinary := len(token) <= 14 && (all(token[min(1, len(token)):], isLower) || all(token, isUpper))
+	if len(token) < 6 || ordinary || oneOf(token, []string{"realm=", "error=", "scope=", "resource_metadata="}) {
+		return 0
+	}
+	return sc.hide(v, v+len(token))
+}
+
+// afterScheme steps over the scheme of an Authorization header.
+func afterScheme(s string, v int) int {
+	if end := skip(s, v, isLetter); at(s, end) == ' ' && oneOf(s[v:end], []string{"bearer", "basic", "token", "digest", "apikey"}) {
+		return end + 1
+	}
+	return v
+}
+
+// privateKey hides the body of a PEM private key whose BEGIN ends at j. Without
+// an END line, that is all the rest.
+func (sc *scanner) privateKey(j int) int {
+	s := sc.s
+	label, _, ok := strings.Cut(s[j:min(len(s), j+64)], "-----")
+	if !ok || !strings.Contains(label, "PRIVATE KEY") {
+		return 0
+	}
+	start := skip(s, j+len(label)+len("-----"), isSpace)
+	body, _, _ := strings.Cut(s[start:], "-----END")
+	if body = strings.TrimRight(body, " \t\r\n#"); body != "" {
+		sc.found = append(sc.found, span{start, start + len(body)})
+	}
+	return start + len(body)
+}
+
+// isKeyLine reports whether s is one line of a PEM body, as a log delivers it.
+func isKeyLine(s string) bool {
+	return (len(s) == 64 || len(s) == 70) && all(s, func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' }) &&
+		strings.ContainsFunc(s, func(r rune) bool { return r > 'F' && r <= 'Z' }) && looksRandom(s)
+}

@@ -1,0 +1,223 @@
+package mask
+
+import "strings"
+
+// scanner finds secrets in free text, one word at a time. Each rule is given a
+// word as s[i:j] and returns where to go on, or 0 if it does not apply.
+type scanner struct {
+	s          string
+	command    bool   // a command line has no prose to spare
+	tool       string // the last program seen whose short flags are known
+	variableAt int    // where the word after -e starts
+	found      []span
+}
+
+var nameBytes = func() (table [256]bool) {
+	for c := range table {
+		table[c] = isNameByte(byte(c))
+	}
+	return table
+}()
+
+func scan(s string, p place) []span {
+	if isKeyLine(s) {
+		return []span{{0, len(s)}}
+	}
+	sc := scanner{s: s, command: p.kind == command, tool: p.tool, variableAt: -1}
+	for i := 0; i < len(s); {
+		j := i
+		for j < len(s) && nameBytes[s[j]] {
+			j++
+		}
+		if j == i {
+			i++
+		} else {
+			i = max(j, sc.word(i, j))
+		}
+	}
+	return sc.found
+}
+
+func (sc *scanner) word(i, j int) int {
+	s, word := sc.s, sc.s[i:j]
+	if sc.command {
+		sc.tool = toolOf(sc.tool, word)
+	}
+	if isToken(word) {
+		return sc.hide(i, i+len(strings.TrimRight(word, ".")))
+	}
+	if i >= 2 && s[i-1] == '{' {
+		if ref, ok := referenceAt(s, i-2); ok && secretName(ref.name) {
+			return sc.hide(i-2, ref.end)
+		}
+	}
+	if word[0] == '-' {
+		if next := sc.flag(i, j); next > 0 {
+			return next
+		}
+	}
+	switch next := at(s, j); {
+	case next == ':' && strings.HasPrefix(s[j:], "://"):
+		return sc.url(i, j)
+	case next == '@' && (strings.HasPrefix(s[j:], "@tcp(") || strings.HasPrefix(s[j:], "@unix(")):
+		return sc.dsn(j)
+	case next == ' ' && strings.HasSuffix(word, "-BEGIN"):
+		return sc.privateKey(j)
+	case next == ' ' && len(word) == 6 && strings.EqualFold(word, "bearer"):
+		return sc.bearer(j + 1)
+	case next == 0:
+		return 0
+	}
+	if next := sc.parseError(i, j); next > 0 {
+		return next
+	}
+	return sc.assignment(i, j)
+}
+
+// hide hides a value, leaving its references and what another program has already starred out.
+func (sc *scanner) hide(start, end int) int {
+	if value := sc.s[start:end]; value != "***" {
+		sc.found = appendValue(sc.found, sc.s, start, end)
+	}
+	return end
+}
+
+// assignment handles name=value, name: value and their quoted forms.
+func (sc *scanner) assignment(i, j int) int {
+	s, name := sc.s, sc.s[i:j]
+	closed := j + quoteLen(s, j)
+	sep := skip(s, closed, isBlank)
+	if at(s, sep) != '=' && at(s, sep) != ':' {
+		return 0
+	}
+	before, quoted, equals := at(s, i-1), closed > j, s[sep] == '='
+	inQuery := equals && (before == '?' || before == '&')
+	switch {
+	case i == sc.variableAt && equals:
+		return sc.variable(name, i, sep+1)
+	case inQuery && oneOf(name, []string{"key", "sig", "signature", "x-amz-signature"}):
+	case before == '$' || before == '/' && !equals || name == "PASS" && !equals || !secretName(name):
+		return 0
+	}
+
+	v := sep + 1
+	if !equals && !quoted && !isBlank(at(s, v)) && !oneOf(name, []string{"password", "passwd", "authorization", "x-api-key"}) {
+		return 0 // token:ci, secret:NAME, image:tag
+	}
+	if !equals || sep > closed {
+		v = skip(s, v, func(c byte) bool { return isBlank(c) || equals && c == '>' })
+	}
+	stop := " \t"
+	switch {
+	case quoted:
+		stop = " \t,}"
+	case isQuote(before):
+		stop = s[i-1 : i]
+	case inQuery:
+		stop = " \t&\"'"
+	case before == ',':
+		stop = " \t,"
+	case !equals && startsLine(s, i), strings.EqualFold(name, "cookie"):
+		stop = ""
+	}
+	if endsWithAny(name, []string{"authorization"}) {
+		v = afterScheme(s, v)
+	}
+	if !equals && !quoted {
+		if at(s, v) == '&' { // a YAML anchor
+			if after := skip(s, v+1, isNameByte); at(s, after) == ' ' {
+				v = after + 1
+			}
+		}
+		if isStructure(s, v) || !sc.command && isProse(s, v, stop != "" && isWord(name)) {
+			return 0
+		}
+	}
+	if c := at(s, v); quoted && (c == '{' || c == '[') {
+		return 0
+	}
+	return sc.value(v, stop)
+}
+
+// value hides the quoted or bare value that starts at v.
+func (sc *scanner) value(v int, stop string) int {
+	start, end := valueAt(sc.s, v, stop)
+	if value := sc.s[start:end]; harmlessValue(value) || at(value, 0) == '<' && value[len(value)-1] == '>' && isName(value[1:len(value)-1]) {
+		return end
+	}
+	return sc.hide(start, end)
+}
+
+// valueAt bounds a value. A bare one ends at a byte of stop or with its line.
+func valueAt(s string, v int, stop string) (start, end int) {
+	if n := quoteLen(s, v); n > 0 && stop != s[v:v+n] {
+		for end = v + n; end < len(s) && !isBreak(s[end]) && !strings.HasPrefix(s[end:], s[v:v+n]); end++ {
+			if s[end] == '\\' && s[v] != '\'' && end+1 < len(s) {
+				end++
+			}
+		}
+		return v + n, end
+	}
+	end, kept := skipValue(s, v, func(c byte) bool { return !isBreak(c) && strings.IndexByte(stop, c) < 0 })
+	if comment := strings.Index(s[v:end], " #"); comment >= 0 && stop == "" {
+		end = v + comment
+	}
+	for end > max(v, kept) && strings.IndexByte(" \t,;)]}\"'\\", s[end-1]) >= 0 {
+		end--
+	}
+	return v, end
+}
+
+// quoteLen is the length of the quote at i, which in nested JSON is \".
+func quoteLen(s string, i int) int {
+	switch {
+	case isQuote(at(s, i)):
+		return 1
+	case at(s, i) == '\\' && at(s, i+1) == '"':
+		return 2
+	}
+	return 0
+}
+
+// startsLine reports whether only indentation, list and diff marks come before i.
+func startsLine(s string, i int) bool {
+	for i > 0 && strings.IndexByte(" \t-+#", s[i-1]) >= 0 {
+		i--
+	}
+	return i == 0 || isBreak(s[i-1])
+}
+
+// isStructure reports whether a YAML list, map, block, alias or comment starts at v.
+func isStructure(s string, v int) bool {
+	switch c, next := at(s, v), at(s, v+1); c {
+	case '[', '{':
+		end := lineEnd(s[:min(len(s), v+256)], v)
+		return end == v+1 || s[end-1] == c+2
+	case '|', '>':
+		return next == 0 || isSpace(next) || next == '-' || next == '+'
+	case '#':
+		return next == ' '
+	case '*':
+		end := skip(s, v+1, func(c byte) bool { return isLower(c) || c == '-' || c == '_' })
+		return end > v+1 && (end == len(s) || isSpace(s[end]))
+	}
+	return false
+}
+
+// proseWords start an explanation, or stand for a value in a usage line.
+var proseWords = []string{
+	"a", "and", "cannot", "could", "does", "error", "failed", "file", "flag", "for", "has", "if", "in", "instead", "is", "it", "must", "name",
+	"needs", "no", "not", "or", "permission", "takes", "that", "the", "this", "to", "unknown", "use", "value", "want", "was", "with",
+}
+
+// isProse reports whether what follows a secret-looking word is a sentence going
+// on. In the middle of a sentence, any two ordinary words are taken for one.
+func isProse(s string, v int, midSentence bool) bool {
+	end := skip(s, v, isLetter)
+	if next := at(s, end); end == v || next != 0 && !isSpace(next) && (strings.IndexByte(",.;:", next) < 0 || at(s, end+1) > ' ') {
+		return false
+	}
+	word := s[v:end]
+	return oneOf(word, proseWords) || oneOf(word, states) ||
+		midSentence && all(word, isLower) && at(s, end) == ' ' && isLower(at(s, end+1)) && at(s, skip(s, end+1, isNameByte)) != '='
+}

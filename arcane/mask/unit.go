@@ -1,0 +1,89 @@
+package mask
+
+import (
+	"strconv"
+	"strings"
+)
+
+// unit is one value or comment of a compose or .env file: the thing that is
+// hidden, and that is given back to the same key.
+type unit struct {
+	span            // in the file, with its quotes
+	key      string // names the setting, and holds no secret
+	value    string
+	prefix   int // the length of NAME= in an item of a list
+	style    style
+	quote    string // around a verbatim value
+	flow     bool   // inside [...] or {...}
+	hidden   []span // in value
+	sealed   bool   // hidden as a whole, so it cannot be edited around its placeholders
+	readable []string
+}
+
+// style is how a unit's value is written.
+type style int
+
+const (
+	verbatim style = iota // comments, .env values and the bodies of YAML blocks, which are not decoded
+	unquoted
+	singleQuoted
+	doubleQuoted
+)
+
+// reader splits a file into units, in order.
+type reader func(m *Masker, text string) []unit
+
+func (u unit) masked() string { return hide(u.value, u.hidden) }
+
+// write renders another value for u: in u's style if that can hold it, and else in the next that can.
+func (u unit) write(value string) string {
+	oneLine := !strings.ContainsFunc(value, func(r rune) bool { return !strconv.IsPrint(r) })
+	switch {
+	case u.style == verbatim:
+		return u.quote + value + u.quote
+	case u.style == unquoted && oneLine && canBePlain(value, u.flow):
+		return value
+	case u.style != doubleQuoted && oneLine:
+		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
+	}
+	return strconv.Quote(value) // Go's escapes are a subset of YAML's
+}
+
+func canBePlain(s string, flow bool) bool {
+	starts := isVarByte(at(s, 0)) || strings.IndexByte("$/.", at(s, 0)) >= 0 || strings.HasPrefix(s, "--") && isLetter(at(s, 2))
+	return starts && !strings.Contains(s+" ", ": ") && !strings.Contains(s, " #") && !strings.HasSuffix(s, " ") &&
+		(!flow || !strings.ContainsAny(s, ",?[]{}"))
+}
+
+// rewrite replaces the units for which change gives new text.
+func rewrite(text string, units []unit, change func(i int) (string, bool)) string {
+	var spans []span
+	var texts []string
+	for i, u := range units {
+		if s, ok := change(i); ok {
+			spans, texts = append(spans, u.span), append(texts, s)
+		}
+	}
+	return splice(text, spans, func(i int) string { return texts[i] })
+}
+
+func (m *Masker) maskFile(text string, read reader) string {
+	if m == nil {
+		return text
+	}
+	return settle(text, func(text string) string {
+		units := read(m, text)
+		return rewrite(text, units, func(i int) (string, bool) {
+			masked := units[i].masked()
+			return units[i].write(masked), masked != units[i].value
+		})
+	})
+}
+
+// unreadable is the key of text that cannot be parsed.
+const unreadable = "the part that cannot be parsed"
+
+// sealedUnit is text that is hidden whatever it holds.
+func sealedUnit(text, key string, at span) unit {
+	return unit{span: at, key: key, value: text[at.start:at.end], hidden: []span{{0, at.end - at.start}}, sealed: true}
+}

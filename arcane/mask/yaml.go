@@ -1,0 +1,185 @@
+package mask
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+)
+
+// Aliases can make a small file endless, or enormous.
+const (
+	maxDepth  = 64
+	maxVisits = 500_000
+)
+
+// yamlFile is a compose file's scalars, each with every place that it is used in.
+type yamlFile struct {
+	text    string // with standIn for each placeholder, which unquoted would be an alias
+	standIn string
+	scalars []*scalar // in the file's order
+	byNode  map[*yaml.Node]*scalar
+	visits  int
+}
+
+type scalar struct {
+	node  *yaml.Node
+	value string
+	flow  bool
+	uses  []use // where it is written, then where aliases bring it
+}
+
+type use struct {
+	path  string
+	place place
+}
+
+var composeRoot = regexp.MustCompile(`(?m)^\x{FEFF}?(services|include|volumes|networks|configs|secrets):`)
+
+func isCompose(text string) bool { return composeRoot.MatchString(text) }
+
+func parseYAML(text string) (*yamlFile, error) {
+	if !utf8.ValidString(text) {
+		return nil, errors.New("not UTF-8")
+	}
+	f := &yamlFile{standIn: strings.ReplaceAll(Placeholder, "*", "_"), byNode: map[*yaml.Node]*scalar{}}
+	for n := len(text); strings.Contains(text, f.standIn); n = n*31%999_999_937 + 1 {
+		f.standIn = fmt.Sprintf("_R%011d_", n)
+	}
+	f.text = strings.ReplaceAll(text, Placeholder, f.standIn)
+
+	for decoder := yaml.NewDecoder(strings.NewReader(strings.TrimPrefix(f.text, envfile.BOM))); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return f, nil
+		} else if err != nil {
+			return nil, err
+		}
+		root := document.Content[0]
+		if root.Kind != yaml.MappingNode && (root.Kind != yaml.ScalarNode || root.Value != "") {
+			return nil, errors.New("not a mapping")
+		}
+		if err := f.visit(root, nil, place{}, false, 0); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool, depth int) error {
+	if f.visits++; f.visits > maxVisits || depth > maxDepth {
+		return errors.New("too many aliases")
+	}
+	flow = flow || n.Style&yaml.FlowStyle != 0
+	switch n.Kind {
+	case yaml.AliasNode:
+		return f.visit(n.Alias, path, p, flow, depth+1)
+	case yaml.ScalarNode:
+		f.use(n, strings.Join(path, "."), p, flow)
+	case yaml.SequenceNode:
+		p.listed = true
+		for _, item := range n.Content {
+			if err := f.visit(item, path, p, flow, depth+1); err != nil {
+				return err
+			}
+			p = p.after(f.valueOf(item))
+		}
+	case yaml.MappingNode:
+		for pair := range slices.Chunk(n.Content, 2) {
+			key, keyPlace := f.valueOf(pair[0]), place{kind: keyName}
+			name, _, assigns := strings.Cut(key, "=")
+			if assigns && (p.kind == environment || isUpperName(name)) {
+				keyPlace = place{kind: environment} // YAML reads "- A=b: c" as a key and a value
+			}
+			if p.kind == opaque || p.kind == variable {
+				name, keyPlace = "", p
+			}
+			below, valuePlace := append(slices.Clip(path), hide(name, merged(scan(name, place{})))), composeField(p, path, key)
+			if pair[0].Tag == "!!merge" {
+				below, valuePlace = path, p
+			}
+			if err := f.visit(pair[0], append(slices.Clip(below), "(name)"), keyPlace, flow, depth+1); err != nil {
+				return err
+			}
+			if err := f.visit(pair[1], below, valuePlace, flow, depth+1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// composeField is field with what is particular to a compose file.
+func composeField(p place, path []string, key string) place {
+	next := p.field(key)
+	_, word := lastWord(key)
+	name, _, _ := strings.Cut(key, "=")
+	switch {
+	case p.kind == opaque || p.kind == variable || p.kind == environment:
+	case len(path) == 1 && isCompose(path[0]+":"):
+		return place{name: key} // a service or a volume may be called anything
+	case key == "content":
+		next.kind = opaque
+	case strings.HasPrefix(key, "x-") && oneOf(word, []string{"env", "envs", "environment", "vars", "variables"}):
+		next.kind = environment
+	case isUpperName(name):
+		next.kind = variable // in an x- block, or under a misspelt key
+	case next.kind == opaque:
+		next.kind = plain
+	}
+	return next
+}
+
+func (f *yamlFile) valueOf(n *yaml.Node) string {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return strings.ReplaceAll(n.Value, f.standIn, Placeholder)
+}
+
+func (f *yamlFile) use(n *yaml.Node, path string, p place, flow bool) {
+	if n.Value == "" && n.Style&^yaml.TaggedStyle == 0 {
+		return // nothing is written
+	}
+	s := f.byNode[n]
+	if s == nil {
+		s = &scalar{node: n, value: f.valueOf(n), flow: flow}
+		f.byNode[n], f.scalars = s, append(f.scalars, s)
+	}
+	if name, _, assigns := strings.Cut(s.value, "="); p.kind == plain && p.listed && assigns && isUpperName(name) {
+		p.kind = environment
+	}
+	if n.Tag == "!!null" && n.Style == 0 {
+		p = place{}
+	}
+	s.uses = append(s.uses, use{path, p})
+}
+
+func (f *yamlFile) secrets() (secrets []string) {
+	for _, s := range f.scalars {
+		for _, p := range s.places() {
+			secrets = p.learn(secrets, s.value)
+			if strings.Contains(s.value, "$$") {
+				secrets = p.learn(secrets, strings.ReplaceAll(s.value, "$$", "$"))
+			}
+		}
+	}
+	return secrets
+}
+
+// places lists the different places that a scalar is used in.
+func (s *scalar) places() (places []place) {
+	seen := map[place]bool{}
+	for _, u := range s.uses {
+		if !seen[u.place] {
+			seen[u.place], places = true, append(places, u.place)
+		}
+	}
+	return places
+}
