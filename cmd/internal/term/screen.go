@@ -116,3 +116,19 @@ func (s *Screen) JSON(doc []byte) error {
 	_, err := out.WriteTo(s)
 	return err
 }
+
+// Wrap breaks text between words, for a column that starts at margin.
+func (s *Screen) Wrap(text string, margin int) string {
+	if text = Clean(text); s.Width > 2*margin {
+		var lines []string
+		line := ""
+		for word := range strings.SplitSeq(text, " ") {
+			if line != "" && ansi.StringWidth(line+word) > s.Width-margin {
+				lines, line = append(lines, strings.TrimSpace(line)), ""
+			}
+			line += word + " "
+		}
+		text = strings.Join(append(lines, strings.TrimSpace(line)), "\n")
+	}
+	return strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", margin))
+}

@@ -1,0 +1,267 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap/zapcore"
+
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy"
+)
+
+// The systemd service keeps root's settings apart from its own state, so that
+// the daemon cannot rewrite its policy.
+const (
+	ServiceHome  = "/etc/rarcane"
+	serviceState = "/var/lib/rarcane"
+)
+
+// formatVersion is the newest config.toml that this release reads.
+const formatVersion = "1"
+
+type loader struct {
+	*Settings
+	env, dotEnv, toml layer
+	problems          Problems
+	// unreadable keeps a broken config.toml from also reporting all that it
+	// would have set as missing.
+	unreadable bool
+	// failed holds the variables that were set to something unusable.
+	failed map[string]bool
+}
+
+// Load reads the settings that need names, given the process environment. The
+// error is Problems. Even then the settings hold all that could be read.
+func Load(environ []string, need Need) (*Settings, error) {
+	l := &loader{
+		Settings: &Settings{sources: map[string]string{}},
+		env:      environmentLayer(environ),
+		failed:   map[string]bool{},
+	}
+	l.findHome()
+	l.dotEnv = l.dotEnvLayer(filepath.Join(l.Home, DotEnvName))
+	l.toml = l.tomlLayer(filepath.Join(l.Home, ConfigName))
+	if version, ok := l.toml["version"]; ok && version.text != formatVersion {
+		l.refuse("version in "+version.from, "this release reads only version "+formatVersion, "upgrade rarcane")
+		return l.Settings, l.problems
+	}
+
+	sections := table(l.Settings)
+	l.checkNames(sections)
+	for _, section := range sections {
+		if section.need&need == section.need {
+			for _, s := range section.settings {
+				l.apply(s)
+			}
+		}
+	}
+	l.fillDefaults()
+	if need&Arcane != 0 {
+		l.require(URLVariable, "run `rarcane init`, or set it to Arcane's address, such as http://localhost:3552")
+		l.require(KeyVariable, "run `rarcane init`, or make a key in Arcane (Settings, API Keys), save it in a 0600 file and name that in "+KeyVariable+fileSuffix)
+		l.readCredentials()
+	}
+	if need&listener != 0 {
+		l.checkListener()
+	}
+	if l.problems != nil {
+		return l.Settings, l.problems
+	}
+	return l.Settings, nil
+}
+
+func (l *loader) refuse(setting, message, fix string) {
+	l.problems = append(l.problems, Problem{setting, message, fix})
+}
+
+func (l *loader) warn(setting, message, fix string) {
+	l.Warnings = append(l.Warnings, Problem{setting, message, fix})
+}
+
+func (l *loader) report(setting string, err error) {
+	f, ok := errors.AsType[*fault](err)
+	if !ok {
+		// Errors of auth read "cause; fix" too.
+		message, fix, _ := strings.Cut(err.Error(), "; ")
+		f = &fault{message, cmp.Or(fix, "make it a file that this user can read")}
+	}
+	l.refuse(setting, f.message, f.fix)
+}
+
+func (l *loader) require(variable, fix string) {
+	if !l.isSet(variable) && !l.unreadable {
+		l.refuse(variable, "is not set", fix)
+	}
+}
+
+func (l *loader) findHome() {
+	home, err := l.expand(cmp.Or(l.env[HomeVariable].text, "~/.rarcane"))
+	if l.env[HomeVariable].text == "" && os.Geteuid() == 0 && !exists(home) && exists(ServiceHome) {
+		home, err = ServiceHome, nil
+	}
+	if err == nil {
+		l.Home, err = filepath.Abs(home)
+	}
+	if err != nil {
+		l.refuse(HomeVariable, "the home cannot be found", "set it to a folder's full path")
+		l.Home, l.unreadable = ServiceHome, true
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// apply gives a setting the value of the first layer that has one.
+func (l *loader) apply(s setting) {
+	for _, source := range []struct {
+		layer
+		name, fileName string
+	}{
+		{l.env, s.variable, s.variable + fileSuffix},
+		{l.dotEnv, s.variable, s.variable + fileSuffix},
+		{l.toml, s.key, s.key + strings.ToLower(fileSuffix)},
+	} {
+		direct, file := source.layer[source.name], source.layer[source.fileName]
+		isDirect, inFile := direct.isSet(), file.isSet() && s.value.secret
+		name, e := source.name, direct
+		var err error
+		switch {
+		case isDirect && inFile:
+			err = bad("is set together with "+source.fileName, "keep only "+source.fileName)
+		case inFile:
+			name, e = source.fileName, file
+			e.text, err = l.readSecret(file.text)
+		case !isDirect:
+			continue
+		case s.value.secret:
+			l.checkInlineSecret(s, source.name, source.fileName, e)
+		}
+		l.sources[s.variable] = e.from
+		if err == nil {
+			err = s.value.set(l, e)
+		}
+		if err != nil {
+			l.failed[s.variable] = true
+			l.report(name+" in "+e.from, err)
+		}
+		return
+	}
+	if s.fallback != "" {
+		if err := s.value.set(l, entry{text: s.fallback}); err != nil {
+			l.report(s.variable, err)
+		}
+	}
+}
+
+func (l *loader) checkInlineSecret(s setting, name, fileName string, e entry) {
+	if e.from == fromEnvironment {
+		if s.variable == TokenVariable {
+			l.warn(name, "a token in the environment shows in /proc and in `docker inspect`", "use "+fileName)
+		}
+		return
+	}
+	file := filepath.Join(l.Home, ConfigName)
+	if name == s.variable {
+		file = filepath.Join(l.Home, DotEnvName)
+	}
+	if info, err := os.Stat(file); err == nil && info.Mode()&0o004 != 0 {
+		l.warn(name+" in "+e.from, "every user can read this file", "run `chmod 600 "+file+"`, or use "+fileName)
+	}
+}
+
+func (l *loader) fillDefaults() {
+	if l.StateDir == "" {
+		l.StateDir = l.Home
+		if l.Home == ServiceHome {
+			l.StateDir = serviceState
+		}
+	}
+	if l.PolicyFile != "" && !exists(l.PolicyFile) {
+		l.refuse("RARCANE_POLICY_FILE", "names a file that does not exist", "create the file, or correct the path")
+	}
+	l.PolicyFile = cmp.Or(l.PolicyFile, filepath.Join(l.Home, "policy.toml"))
+	l.AuditFile = cmp.Or(l.AuditFile, filepath.Join(l.StateDir, "audit.jsonl"))
+	l.OAuth.SQLitePath = cmp.Or(l.OAuth.SQLitePath, filepath.Join(l.StateDir, "auth.db"))
+	l.OAuth.KeyPath = cmp.Or(l.OAuth.KeyPath, filepath.Join(l.StateDir, "auth-jwt.pem"))
+
+	if rust := cmp.Or(l.env["RUST_LOG"].text, l.dotEnv["RUST_LOG"].text); rust != "" && !l.isSet(logVariable) {
+		// RUST_LOG may hold another program's filter, which is no error here.
+		var parsed zapcore.Level
+		if level(&parsed).set(l, entry{text: rust}) == nil {
+			l.LogLevel = parsed
+		}
+	}
+}
+
+var credentialKey = regexp.MustCompile(`^secrets\.([\w-]+)\.(file|hosts)$`)
+
+// checkNames refuses unknown keys. Unknown variables only draw a warning: the
+// environment is shared with other programs and other releases.
+func (l *loader) checkNames(sections []section) {
+	variables, keys := []string{HomeVariable, ClientTokenVariable}, []string{"version"}
+	for _, section := range sections {
+		for _, s := range section.settings {
+			variables, keys = append(variables, s.variable), append(keys, s.key)
+			if s.value.secret {
+				variables, keys = append(variables, s.variable+fileSuffix), append(keys, s.key+strings.ToLower(fileSuffix))
+			}
+		}
+	}
+	for _, vars := range []layer{l.env, l.dotEnv} {
+		for _, name := range slices.Sorted(maps.Keys(vars)) {
+			if strings.HasPrefix(strings.ToUpper(name), "RARCANE_") && !slices.Contains(variables, name) {
+				l.warn(name+" in "+vars[name].from, "is not a setting, and is ignored", suggest(name, variables))
+			}
+		}
+	}
+	if home, ok := l.dotEnv[HomeVariable]; ok {
+		l.warn(HomeVariable+" in "+home.from, "is ignored, since this file is found through it", "set it in the environment")
+	}
+	for _, key := range slices.Sorted(maps.Keys(l.toml)) {
+		switch {
+		case slices.Contains(keys, key), credentialKey.MatchString(key):
+		case strings.HasPrefix(key, "secrets."):
+			l.refuse(key+" in "+l.toml[key].from, "is not a setting", "give [secrets.NAME] only file and hosts, and a NAME of letters, digits, - and _")
+		default:
+			l.refuse(key+" in "+l.toml[key].from, "is not a setting", suggest(key, keys))
+		}
+	}
+}
+
+func (l *loader) readCredentials() {
+	l.Credentials = map[string]policy.Credential{}
+	for _, key := range slices.Sorted(maps.Keys(l.toml)) {
+		match := credentialKey.FindStringSubmatch(key)
+		if match == nil {
+			continue
+		}
+		name := match[1]
+		if _, seen := l.Credentials[name]; seen {
+			continue
+		}
+		var c policy.Credential
+		where := "secrets." + name + " in " + l.toml[key].from
+		file, hosts := l.toml["secrets."+name+".file"], l.toml["secrets."+name+".hosts"]
+		if !file.isSet() || !hosts.isSet() {
+			l.refuse(where, "needs both file and hosts", `write file = "PATH" and hosts = ["ghcr.io"]`)
+		} else {
+			text, err := l.readSecret(file.text)
+			l.keep(text)
+			path, _ := l.resolveSecret(file.text) // readSecret has reported any fault.
+			c.Load = func() (auth.Secret, error) { return auth.ReadSecretFile(path) }
+			if err = cmp.Or(err, list(&c.Hosts, hostAndPort).set(l, hosts)); err != nil {
+				l.report(where, err)
+			}
+		}
+		l.Credentials[name] = c
+	}
+}

@@ -1,0 +1,133 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/joho/godotenv"
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The files in the home.
+const (
+	ConfigName = "config.toml"
+	DotEnvName = ".env"
+)
+
+const fromEnvironment = "the environment"
+
+// An entry is a value as it was written, and where.
+type entry struct {
+	text string
+	// items is set in place of text by a TOML array.
+	items []string
+	from  string
+}
+
+// isSet is false for a blank value, as for an absent one.
+func (e entry) isSet() bool { return e.text != "" || e.items != nil }
+
+// A layer maps variables, or dotted TOML keys, to what they were set to.
+type layer map[string]entry
+
+func (l layer) set(name, text, from string) {
+	l[name] = entry{text: strings.TrimSpace(text), from: from}
+}
+
+// Text decodes a file as people save it: with or without a byte-order mark.
+func Text(data []byte) (string, error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	return text, err
+}
+
+// readOptional returns "" for a file that does not exist.
+func (l *loader) readOptional(file string) string {
+	data, err := os.ReadFile(file)
+	var text string
+	if err == nil {
+		text, err = Text(data)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		l.refuse(file, err.Error(), "make it a file that this user can read")
+	}
+	return text
+}
+
+func environmentLayer(environ []string) layer {
+	vars := layer{}
+	for _, pair := range environ {
+		name, text, _ := strings.Cut(pair, "=")
+		text = strings.TrimSpace(text)
+		// `docker run --env-file` and Compose's list form pass the quotes on.
+		if n := len(text); n > 1 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
+			text = text[1 : n-1]
+		}
+		vars.set(name, text, fromEnvironment)
+	}
+	return vars
+}
+
+// godotenv cuts an unquoted value at its last comment sign, not its first.
+var trailingComment = regexp.MustCompile(`^([^'"]*?)\s#.*`)
+
+// dotEnvLayer reads a line at a time, because godotenv's errors quote the file
+// and give no position.
+func (l *loader) dotEnvLayer(file string) layer {
+	// godotenv replaces $NAME with nothing, which would corrupt a key.
+	const dollar = "\x00"
+	vars, number := layer{}, 0
+	for line := range strings.Lines(l.readOptional(file)) {
+		number++
+		from := fmt.Sprintf("%s line %d", file, number)
+		line = trailingComment.ReplaceAllString(strings.TrimSpace(line), "$1")
+		parsed, err := godotenv.Unmarshal(strings.ReplaceAll(line, "$", dollar) + "\n")
+		if err != nil {
+			l.refuse(from, "is not NAME=value", "write one setting a line, and close its quotes")
+		}
+		for name, text := range parsed {
+			vars.set(name, strings.ReplaceAll(text, dollar, "$"), from)
+		}
+	}
+	return vars
+}
+
+func (l *loader) tomlLayer(file string) layer {
+	keys := layer{}
+	var tree map[string]any
+	if err := toml.Unmarshal([]byte(l.readOptional(file)), &tree); err != nil {
+		// The parser's own message may quote a value.
+		where := file
+		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := syntax.Position()
+			where = fmt.Sprintf("%s line %d", file, line)
+		}
+		l.refuse(where, "is not valid TOML", `write key = "text" with the quotes, and give each key and table once`)
+		l.unreadable = true
+		return keys
+	}
+	flatten(keys, "", tree, file)
+	return keys
+}
+
+func flatten(into layer, key string, node any, from string) {
+	switch node := node.(type) {
+	case map[string]any:
+		for name, child := range node {
+			flatten(into, strings.TrimPrefix(key+"."+name, "."), child, from)
+		}
+	case []any:
+		var items []string
+		for _, item := range node {
+			items = append(items, fmt.Sprint(item))
+		}
+		into[key] = entry{items: items, from: from}
+	default:
+		into.set(key, fmt.Sprint(node), from)
+	}
+}
