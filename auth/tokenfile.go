@@ -150,5 +150,8 @@ func (f TokenFile) change(name string, edit func(tokens []NamedToken, at int) ([
 	if err != nil {
 		return err
 	}
+	if len(data) >= maxSecretBytes {
+		return fmt.Errorf("%d tokens are more than the file can hold; revoke some", len(tokens))
+	}
 	return renameio.WriteFile(string(f), append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(string(f))))
 }

@@ -109,9 +109,8 @@ func (r *request) seekApproval(ctx context.Context, rule string) error {
 
 // Approvals returns those that wait for a decision, oldest first.
 func (e *Engine) Approvals(who auth.Principal) ([]Approval, error) {
-	r := e.newRequest(who, Call{})
-	if !r.who.Scopes.Has(auth.Approve) {
-		return nil, lacksScope(who, auth.Approve)
+	if err := e.Require(who, auth.Approve); err != nil {
+		return nil, err
 	}
 	e.approvals.lock()
 	defer e.approvals.mu.Unlock()

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,12 +23,16 @@ type Call struct {
 
 	// Tool is the class of the split tool that the call came through, or zero.
 	Tool catalog.Class `json:"-"`
+	// Patient waits for the call's end, however long, in place of making it a job.
+	Patient bool `json:"-"`
 	// Progress receives masked lines of output, on the calling goroutine.
 	Progress func(line string) `json:"-"`
 	// CanAsk says that the transport can put a Question to a person.
 	CanAsk bool `json:"-"`
 	// Answer is the reply to the Question that this same call got before.
 	Answer *Answer `json:"-"`
+	// Spent is how much of the wait has gone on that Question.
+	Spent time.Duration `json:"-"`
 
 	malformed error
 }

@@ -137,11 +137,22 @@ func (e *Engine) Operations(who auth.Principal) []*catalog.Operation {
 	return slices.DeleteFunc(catalog.All(), func(op *catalog.Operation) bool { return r.refusal(op) != nil })
 }
 
+// Require returns a refusal unless the caller has a scope that the policy file leaves them.
+func (e *Engine) Require(who auth.Principal, scope auth.Scopes) error {
+	if !e.newRequest(who, Call{}).who.Scopes.Has(scope) {
+		return lacksScope(who, scope)
+	}
+	return nil
+}
+
 // GrantedScopes returns the scopes that the policy file gives a caller, or none
 // when it says nothing of them.
 func (e *Engine) GrantedScopes(caller string) auth.Scopes {
 	return e.rules.Load().forCaller(caller).scopes
 }
+
+// Wait returns how long a call may keep its client waiting, or zero for no limit.
+func (e *Engine) Wait() time.Duration { return e.cfg.Wait }
 
 // RunningJobs returns the number of writes and jobs under way.
 func (e *Engine) RunningJobs() int { return e.jobs.count() }

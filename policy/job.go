@@ -57,7 +57,11 @@ func (r *request) runAsJob(ctx context.Context) ([]byte, error) {
 		j.ended = time.Now()
 		close(j.done)
 	}()
-	if j.await(ctx, e.cfg.Wait, r.call.Progress) {
+	wait := max(e.cfg.Wait-r.call.Spent, e.cfg.Wait/10)
+	if r.call.Patient {
+		wait = 0
+	}
+	if j.await(ctx, wait, r.call.Progress) {
 		return j.result, j.err
 	}
 

@@ -1,0 +1,105 @@
+package guard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/rarcane-go/rarcane/auth"
+)
+
+// Credentials says how callers are identified.
+type Credentials struct {
+	// Verifiers are asked in turn.
+	Verifiers []auth.Verifier
+	// Public reports whether a method and exact raw path need no token.
+	Public func(method, path string) bool
+	// ResourceMetadata is the URL that a 401 names in OAuth mode (RFC 9728).
+	ResourceMetadata string
+
+	// Anonymous is what a caller gets while Enforced is false. With none, a
+	// token is always needed.
+	Anonymous auth.Scopes
+	Enforced  func() bool
+	// DirectOnly refuses an anonymous caller who comes through a proxy, which
+	// looks like loopback whoever is behind it.
+	DirectOnly bool
+}
+
+var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Via", "Cf-Connecting-Ip", "True-Client-Ip"}
+
+var (
+	errNoToken        = errors.New("no Authorization header")
+	errMalformedToken = errors.New("the Authorization header is not one bearer token")
+)
+
+// Bearer identifies the caller, and refuses one whom it cannot.
+func (g Guard) Bearer(c Credentials) Middleware {
+	failures := newFailures()
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if c.Public(r.Method, r.URL.EscapedPath()) {
+				next.ServeHTTP(w, r)
+				return
+			}
+			who, err := auth.Principal{Name: auth.Anonymous, Scopes: c.Anonymous}, error(nil)
+			if c.Anonymous == 0 || c.Enforced() {
+				who, err = c.identify(r)
+			} else if c.DirectOnly && slices.ContainsFunc(forwardingHeaders, func(name string) bool { return r.Header[name] != nil }) {
+				g.refuse(w, r, http.StatusForbidden, reasonForwarded, "RARCANE_MCP_TOKEN_FILE")
+				return
+			}
+
+			// The token is checked before the limit, so no flood locks out a valid one.
+			switch v := visitOf(r); {
+			case err == nil:
+				v.who = who
+				v.who.Peer = v.peer.String()
+				next.ServeHTTP(w, r)
+			case !errors.Is(err, errNoToken) && !failures.allow(v.peer):
+				w.Header().Set("Retry-After", "60")
+				g.refuse(w, r, http.StatusTooManyRequests, reasonThrottled, "RARCANE_MCP_TOKEN_FILE", zap.Error(err))
+			default:
+				w.Header().Set("WWW-Authenticate", c.challenge(err))
+				g.refuse(w, r, http.StatusUnauthorized, reasonToken, "RARCANE_MCP_TOKEN_FILE", zap.Error(err))
+			}
+		})
+	}
+}
+
+func (c Credentials) identify(r *http.Request) (auth.Principal, error) {
+	given := r.Header.Values("Authorization")
+	if len(given) == 0 {
+		return auth.Principal{}, errNoToken
+	}
+	scheme, token, _ := strings.Cut(given[0], " ")
+	token = strings.TrimLeft(token, " ")
+	if len(given) > 1 || !strings.EqualFold(scheme, "Bearer") || token == "" || len(token) > auth.MaxTokenLength || strings.ContainsAny(token, " \t,") {
+		return auth.Principal{}, errMalformedToken
+	}
+	refusals := []error{}
+	for _, verifier := range c.Verifiers {
+		who, err := verifier.Verify(r.Context(), token)
+		if err == nil {
+			return who, nil
+		}
+		refusals = append(refusals, err)
+	}
+	return auth.Principal{}, cmp.Or(errors.Join(refusals...), errMalformedToken)
+}
+
+func (c Credentials) challenge(cause error) string {
+	challenge := `Bearer realm="rarcane"`
+	if !errors.Is(cause, errNoToken) {
+		challenge += `, error="invalid_token"`
+	}
+	if c.ResourceMetadata != "" {
+		challenge += fmt.Sprintf(", resource_metadata=%q", c.ResourceMetadata)
+	}
+	return challenge
+}

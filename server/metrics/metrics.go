@@ -1,0 +1,106 @@
+// Package metrics holds every Prometheus metric. Each label takes its values
+// from a closed set, never from a caller's text.
+package metrics
+
+import (
+	"net/http"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/rarcane-go/rarcane/auth/guard"
+)
+
+// Metrics observes the Arcane client, the engine and the guards.
+type Metrics struct {
+	registry *prometheus.Registry
+	factory  promauto.Factory
+
+	calls, decisions, refusals, requests *prometheus.CounterVec
+	callSeconds, requestSeconds          *prometheus.HistogramVec
+	arcaneUp                             *prometheus.GaugeVec
+}
+
+var buckets = []float64{.005, .025, .1, .25, .5, 1, 2.5, 10, 30, 120}
+
+// New returns the metrics of one daemon.
+func New(version string) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	f := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return f.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help, label string) *prometheus.HistogramVec {
+		return f.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return f.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	m := &Metrics{
+		registry: registry, factory: f,
+		calls:          counter("rarcane_calls_total", "Calls that ended, by operation and outcome: ok, preview or an error code.", "operation", "outcome"),
+		callSeconds:    histogram("rarcane_call_duration_seconds", "Time from a call's arrival to the end of its work.", "operation"),
+		decisions:      counter("rarcane_policy_decisions_total", "Writes that went ahead (allowed, confirmed, approved), and refusals by error code.", "decision"),
+		refusals:       counter("rarcane_guard_refusals_total", "HTTP requests that a guard refused.", "reason"),
+		requests:       counter("rarcane_arcane_requests_total", "Requests to Arcane, by method and class of status; none means no reply.", "method", "status"),
+		requestSeconds: histogram("rarcane_arcane_request_duration_seconds", "Time until Arcane's reply began.", "method"),
+		arcaneUp:       gauge("rarcane_arcane_up", "Whether Arcane answered the last probe. Absent before the first."),
+	}
+	gauge("rarcane_build_info", "Always 1.", "version", "goversion").WithLabelValues(version, runtime.Version()).Set(1)
+	// A series that starts at zero shows its first increase.
+	for _, reason := range guard.Reasons() {
+		m.refusals.WithLabelValues(string(reason))
+	}
+	return m
+}
+
+// Watch adds the gauges that are read at each scrape.
+func (m *Metrics) Watch(jobs, sessions func() int) {
+	gauge := func(name, help string, read func() int) {
+		m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+	}
+	gauge("rarcane_jobs_running", "Writes and jobs under way.", jobs)
+	gauge("rarcane_sessions", "Open MCP sessions.", sessions)
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+}
+
+// Call counts a call.
+func (m *Metrics) Call(operation, outcome string, elapsed time.Duration) {
+	m.calls.WithLabelValues(operation, outcome).Inc()
+	m.callSeconds.WithLabelValues(operation).Observe(elapsed.Seconds())
+}
+
+// Decision counts a decision of the policy engine.
+func (m *Metrics) Decision(decision string) { m.decisions.WithLabelValues(decision).Inc() }
+
+// Refused counts a guard's refusal.
+func (m *Metrics) Refused(reason guard.Reason) { m.refusals.WithLabelValues(string(reason)).Inc() }
+
+// ArcaneRequest counts a request to Arcane.
+func (m *Metrics) ArcaneRequest(method string, status int, elapsed time.Duration) {
+	class := "none"
+	if status != 0 {
+		class = strconv.Itoa(status/100) + "xx"
+	}
+	m.requests.WithLabelValues(method, class).Inc()
+	m.requestSeconds.WithLabelValues(method).Observe(elapsed.Seconds())
+}
+
+// ArcaneUp records the outcome of a probe.
+func (m *Metrics) ArcaneUp(up bool) {
+	value := 0.0
+	if up {
+		value = 1
+	}
+	m.arcaneUp.WithLabelValues().Set(value)
+}

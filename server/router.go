@@ -1,0 +1,115 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/auth/guard"
+	"github.com/rarcane-go/rarcane/policy"
+)
+
+// router puts the guards ahead of routing, so that they meet every path and
+// method, known or not.
+func (s *Server) router() *chi.Mux {
+	cfg := s.cfg
+	var oauthRoutes []string
+	if cfg.OAuth != nil {
+		oauthRoutes = cfg.OAuth.Routes()
+	}
+	public := append([]string{"GET /health", "HEAD /health"}, oauthRoutes...)
+	cfg.Credentials.Public = func(method, path string) bool { return slices.Contains(public, method+" "+path) }
+
+	g := guard.Guard{Log: cfg.Log, Refused: cfg.Metrics.Refused}
+	router := chi.NewRouter()
+	router.Use(
+		g.Source(cfg.AllowedClients, cfg.TrustedProxies),
+		g.Host(cfg.Hosts),
+		g.Origin(cfg.Origins),
+		g.Bearer(cfg.Credentials),
+		plainHTTP,
+	)
+	router.Handle("/mcp", s.mcp)
+	router.Get("/health", health)
+	router.Head("/health", health)
+	router.Get("/status", s.status)
+	router.Get("/metrics", s.metrics())
+	router.Get("/approvals", s.approvals)
+	router.Post("/approvals/{id}/approve", s.decide(true))
+	router.Post("/approvals/{id}/deny", s.decide(false))
+	for _, route := range oauthRoutes {
+		method, path, _ := strings.Cut(route, " ")
+		router.Method(method, path, cfg.OAuth)
+	}
+	router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, nil, arcane.Errorf(arcane.NotFound, "there is no such route").WithHint("The MCP endpoint is /mcp, with no slash after it."))
+	})
+	return router
+}
+
+func health(w http.ResponseWriter, _ *http.Request) {
+	reply(w, []byte(`{"status":"ok"}`), nil)
+}
+
+func (s *Server) status(w http.ResponseWriter, r *http.Request) {
+	result, err := s.cfg.Engine.Call(r.Context(), guard.Caller(r), policy.Call{Action: "status", Patient: true})
+	reply(w, result, err)
+}
+
+// probeTimeout stays under Prometheus's usual scrape timeout, so that a stalled
+// Arcane reads as Arcane down and not as rarcane down.
+const probeTimeout = 3 * time.Second
+
+func (s *Server) metrics() http.HandlerFunc {
+	scrape := s.cfg.Metrics.Handler()
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := s.cfg.Engine.Require(guard.Caller(r), auth.Metrics); err != nil {
+			reply(w, nil, err)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
+		defer cancel()
+		s.cfg.Metrics.ArcaneUp(s.cfg.ProbeArcane(ctx) == nil)
+		scrape.ServeHTTP(w, r)
+	}
+}
+
+func (s *Server) approvals(w http.ResponseWriter, r *http.Request) {
+	pending, err := s.cfg.Engine.Approvals(guard.Caller(r))
+	reply(w, arcane.Encode(struct {
+		Items []policy.Approval `json:"items"`
+		Total int               `json:"total"`
+	}{pending, len(pending)}), err)
+}
+
+func (s *Server) decide(approve bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		approval, err := s.cfg.Engine.Decide(guard.Caller(r), chi.URLParam(r, "id"), approve)
+		reply(w, arcane.Encode(approval), err)
+	}
+}
+
+// reply writes a result, or an error in the form that tool results have.
+func reply(w http.ResponseWriter, result []byte, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
+		failure, status := arcane.AsError(err), http.StatusServiceUnavailable
+		switch failure.Code {
+		case arcane.Forbidden:
+			status = http.StatusForbidden
+		case arcane.NotFound:
+			status = http.StatusNotFound
+		case arcane.RateLimited:
+			status = http.StatusTooManyRequests
+		}
+		w.WriteHeader(status)
+		result = arcane.Encode(failure)
+	}
+	_, _ = w.Write(result) // A client that has left needs no answer.
+}

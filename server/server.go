@@ -1,0 +1,138 @@
+// Package server is the daemon's HTTP side: the guards in their order, the
+// routes behind them, the listener and the drain.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/rarcane-go/rarcane/auth/guard"
+	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/server/mcpapi"
+	"github.com/rarcane-go/rarcane/server/metrics"
+)
+
+// Config is what a Server is made of.
+type Config struct {
+	Engine  *policy.Engine
+	MCP     mcpapi.Config
+	Metrics *metrics.Metrics
+	// ProbeArcane returns nil if Arcane answers. Each scrape calls it, so that an
+	// idle daemon still notices; it should be cheap.
+	ProbeArcane func(context.Context) error
+	Log         *zap.Logger
+
+	AllowedClients, TrustedProxies []netip.Prefix
+	// Hosts and Origins are all that are allowed, the bind address and the public
+	// URL among them. Loopback hosts always are.
+	Hosts, Origins []string
+	// Credentials identify callers. The server fills in Public.
+	Credentials guard.Credentials
+	// OAuth is nil unless the daemon signs people in.
+	OAuth PublicRoutes
+
+	// CertFile and KeyFile turn TLS on.
+	CertFile, KeyFile string
+	// DrainTimeout is how long writes in flight get once the daemon is told to stop.
+	DrainTimeout time.Duration
+}
+
+// PublicRoutes is a handler that authenticates its own requests.
+type PublicRoutes interface {
+	http.Handler
+	// Routes returns each as "METHOD /exact/path".
+	Routes() []string
+}
+
+// A Server answers HTTP requests. It is an http.Handler with every guard in it.
+type Server struct {
+	http.Handler
+	cfg  Config
+	mcp  *mcpapi.Endpoint
+	cert atomic.Pointer[tls.Certificate]
+}
+
+// New returns a server, or why its certificate cannot be used.
+func New(cfg Config) (*Server, error) {
+	cfg.MCP.ResourceMetadata = cfg.Credentials.ResourceMetadata
+	s := &Server{cfg: cfg, mcp: mcpapi.NewEndpoint(cfg.Engine, cfg.MCP, cfg.Log)}
+	if err := s.Reload(); err != nil {
+		return nil, err
+	}
+	cfg.Metrics.Watch(cfg.Engine.RunningJobs, s.mcp.Sessions)
+	s.Handler = s.router()
+	return s, nil
+}
+
+// Reload reads the TLS certificate again. If that fails the old one stays.
+func (s *Server) Reload() error {
+	if s.cfg.CertFile == "" {
+		return nil
+	}
+	cert, err := tls.LoadX509KeyPair(s.cfg.CertFile, s.cfg.KeyFile)
+	if err != nil {
+		return fmt.Errorf("cannot use RARCANE_MCP_TLS_CERT_FILE and RARCANE_MCP_TLS_KEY_FILE: %w", err)
+	}
+	s.cert.Store(&cert)
+	return nil
+}
+
+// Serve answers on listener until ctx ends, and then drains: no new connection
+// or write is taken, and those in flight get DrainTimeout.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	errorLog, _ := zap.NewStdLogAt(s.cfg.Log, zap.DebugLevel) // It fails only on an unknown level.
+	server := &http.Server{
+		Handler:           s,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          errorLog,
+		// Or net/http would answer "OPTIONS *" ahead of the guards.
+		DisableGeneralOptionsHandler: true,
+	}
+	if s.cert.Load() != nil {
+		listener = tls.NewListener(listener, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.cert.Load(), nil },
+		})
+	}
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(listener) }()
+
+	var failure error
+	select {
+	case failure = <-stopped:
+	case <-ctx.Done():
+	}
+	return errors.Join(failure, s.drain(server))
+}
+
+// replyGrace is how long clients get to take their replies once all work has ended.
+const replyGrace = 5 * time.Second
+
+func (s *Server) drain(server *http.Server) error {
+	replies, stopWaiting := context.WithCancel(context.Background())
+	defer stopWaiting()
+	closed := make(chan error, 1)
+	go func() { closed <- server.Shutdown(replies) }()
+	s.mcp.EndStreams()
+
+	work, cancel := context.WithTimeout(context.Background(), s.cfg.DrainTimeout)
+	defer cancel()
+	err := s.cfg.Engine.Drain(work)
+	defer time.AfterFunc(replyGrace, stopWaiting).Stop()
+	<-closed
+	server.Close()
+	s.mcp.Close()
+	return err
+}
