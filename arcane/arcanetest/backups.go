@@ -108,7 +108,8 @@ func listBackups(c *call) (any, error) {
 	return c.page(all, listing{search: "id", sorts: "createdAt id size", lazyTotal: true}), nil
 }
 
-// backupFiles starts with the empty name of the root, and leaves out directories.
+// backupFiles starts with the empty name of the root, and leaves out directories. 3.0 has no root, and lists
+// directories with nothing to tell them from files.
 func backupFiles(c *call) (any, error) {
 	b, err := c.host.backup(c.id)
 	if err != nil {
@@ -118,9 +119,12 @@ func backupFiles(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := []string{""}
+	var names []string
+	if c.dialect < V30 {
+		names = append(names, "")
+	}
 	for _, e := range files.Walk() {
-		if !e.Dir {
+		if !e.Dir || c.dialect == V30 {
 			names = append(names, e.Path)
 		}
 	}
@@ -165,17 +169,22 @@ func (c *call) beginRestore(mustBeUnused bool) (saved, live docker.Files, err er
 	return saved, v.Files, nil
 }
 
-// restoreVolume empties the volume and fails. Nothing shows that 3.0 does better, so it is assumed not to.
+// restoreVolume empties the volume, and before 3.0 then fails.
 func restoreVolume(c *call) (any, error) {
-	_, live, err := c.beginRestore(true)
+	saved, live, err := c.beginRestore(true)
 	if err != nil {
 		return nil, err
 	}
 	clear(live)
-	return nil, errors.New("restore container exited with code 1 (volume may be partially wiped)")
+	if c.dialect < V30 {
+		return nil, errors.New("restore container exited with code 1 (volume may be partially wiped)")
+	}
+	maps.Copy(live, saved)
+	return c.message("Restore initiated successfully")
 }
 
-// restoreFiles works on a volume in use, and deletes nothing.
+// restoreFiles works on a volume in use. 3.0 deletes the newer files in each directory that it is asked for, and
+// with selectAll in the whole volume; earlier dialects delete nothing.
 func restoreFiles(c *call) (any, error) {
 	var body struct {
 		Paths     []string `json:"paths" need:"classic"`
@@ -193,6 +202,7 @@ func restoreFiles(c *call) (any, error) {
 		return nil, err
 	}
 	if body.SelectAll {
+		clear(live)
 		maps.Copy(live, saved)
 	}
 	for _, given := range body.Paths {
@@ -203,6 +213,9 @@ func restoreFiles(c *call) (any, error) {
 		found := saved.Under(name)
 		if len(found) == 0 {
 			return nil, fmt.Errorf("failed to restore files: command exited with code 1: tar: ./%s: not found in archive", name)
+		}
+		if c.dialect == V30 {
+			live.Remove(name)
 		}
 		maps.Copy(live, found)
 	}

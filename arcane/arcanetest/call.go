@@ -164,7 +164,7 @@ func (c *call) unlocked(wait func()) {
 			c.w.Header().Set("Content-Type", c.contentType)
 			c.w.WriteHeader(c.status)
 		}
-		c.w.Write(c.unsent.Bytes())
+		_, _ = c.w.Write(c.unsent.Bytes())
 		c.unsent.Reset()
 		if c.contentType == streamType {
 			http.NewResponseController(c.w).Flush()
@@ -207,6 +207,9 @@ func fail(status int, format string, args ...any) *problem {
 func failed(what string, err error) error {
 	return fail(http.StatusInternalServerError, "Failed to %s: %v", what, err)
 }
+
+// causeless is a 500 that does not say why.
+func causeless(what string) error { return fail(http.StatusInternalServerError, "Failed to %s", what) }
 
 func invalid(causes ...obj) error {
 	return &problem{http.StatusUnprocessableEntity, "validation failed", causes}

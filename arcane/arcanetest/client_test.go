@@ -71,8 +71,8 @@ func (c client) do(op, body string, args ...string) reply {
 	if op == "project.create" && c.sim.Dialect() >= V28 {
 		var form bytes.Buffer
 		w := multipart.NewWriter(&form)
-		w.WriteField("project", body)
-		w.WriteField("manifest", `{"fileChanges":[]}`)
+		check(w.WriteField("project", body))
+		check(w.WriteField("manifest", `{"fileChanges":[]}`))
 		w.Close()
 		body, kind = form.String(), w.FormDataContentType()
 	}

@@ -213,6 +213,7 @@ func (c *call) updateOne(k *docker.Container) (status, note string) {
 	if _, err := c.recreate(k); err != nil {
 		return "failed", err.Error()
 	}
+	c.host.settle(k.Image)
 	c.event("container.update", k.ID, k.Name)
 	return "updated", ""
 }

@@ -2,6 +2,7 @@ package arcanetest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -26,7 +27,7 @@ type deployOptions struct {
 func (c *call) loadProject(id string) (*project, *types.Project, error) {
 	p, err := c.host.project(id)
 	if err != nil {
-		return nil, nil, fmt.Errorf("failed to get project: %w", err)
+		return nil, nil, err
 	}
 	model, err := p.load()
 	if err != nil {
@@ -46,6 +47,9 @@ func upProject(c *call) (any, error) {
 
 func (c *call) deploy(id string, o deployOptions) error {
 	p, model, err := c.loadProject(id)
+	if errors.Is(err, errNoProject) {
+		return fmt.Errorf("failed to get project: %w", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -128,6 +132,7 @@ func (c *call) pullImages(id string) error {
 		if err := c.pull(image); err != nil {
 			return fmt.Errorf("failed to pull image %s: %w", image, err)
 		}
+		c.host.settle(image)
 	}
 	return nil
 }
@@ -168,7 +173,7 @@ func restartProject(c *call) (any, error) {
 			continue
 		}
 		if err := c.host.Restart(k); err != nil {
-			return nil, fail(http.StatusBadRequest, "Failed to restart project: %v", err)
+			return nil, fail(http.StatusBadRequest, "Failed to restart project: failed to restart project: %v", err)
 		}
 	}
 	c.event("project.start", p.id, p.name)

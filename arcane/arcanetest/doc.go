@@ -32,6 +32,13 @@
 // and restart policies work, with Docker's default timings. A stopped container has exit code 137. A build
 // follows FROM and RUN.
 //
+// # Where it departs from a real host
+//
+// Dialect 1.20 follows a running Arcane; the later ones follow its documents and source, and were never compared
+// with a server. Volumes hold no links or owners, Compose follows no include or extends, a prune knows no
+// "olderThan", and a sync runs only when asked. A crash loop is always found restarting, where a real one is
+// sometimes found running. Work that Arcane does in the background takes 100 ms.
+//
 // # Looking and meddling
 //
 // [Docker] is the view of someone with a shell on the host, which a test against a real host can implement too.

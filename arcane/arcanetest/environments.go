@@ -31,7 +31,7 @@ type host struct {
 	syncs      []*gitSync
 	backups    []*backup
 	checks     map[string]*updateCheck // by image id
-	scans      map[string]*scan        // by image id
+	scans      map[string]*scan
 	ignored    []*ignoredFinding
 	activities []*activity
 }
@@ -135,7 +135,7 @@ func updateEnvironment(c *call) (any, error) {
 	}
 	e := c.environment(c.id)
 	if e == nil {
-		return nil, failed("update environment", errNoEnvironment)
+		return nil, causeless("update environment")
 	}
 	set(&e.name, body.Name)
 	set(&e.enabled, body.Enabled)

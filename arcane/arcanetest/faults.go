@@ -50,7 +50,7 @@ func Reply(status int, contentType, body string) Fault {
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", contentType)
 			w.WriteHeader(status)
-			io.WriteString(w, body)
+			_, _ = io.WriteString(w, body)
 		})
 	}
 }
@@ -130,7 +130,7 @@ type lineLimit struct {
 func (l *lineLimit) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
 		if l.left--; l.left >= 0 {
-			l.ResponseWriter.Write(line)
+			_, _ = l.ResponseWriter.Write(line)
 			http.NewResponseController(l.ResponseWriter).Flush()
 		}
 	}

@@ -60,7 +60,7 @@ func syncStatus(c *call) (any, error) {
 }
 
 func syncFiles(c *call) (any, error) {
-	return c.withSync("browse GitOps files", func(g *gitSync) (any, error) { return c.browseGit(g.repository, g.branch) })
+	return c.withSync("browse GitOps sync files", func(g *gitSync) (any, error) { return c.browseGit(g.repository, g.branch) })
 }
 
 func (c *call) editSync(g *gitSync, verb string, required ...string) error {

@@ -74,7 +74,6 @@ func deleteImage(c *call) (any, error) {
 	return c.message("Image removed successfully")
 }
 
-// pull also settles the pending update that an earlier check found for this reference.
 func (c *call) pull(image string) error {
 	lines, err := c.host.Pull(image)
 	if err != nil {
@@ -83,10 +82,6 @@ func (c *call) pull(image string) error {
 	}
 	for _, line := range lines {
 		c.progress(obj{"status": line}, line)
-	}
-	ref, _ := docker.ParseRef(image)
-	for _, check := range c.host.checks {
-		check.pulled = check.pulled || check.ref == ref
 	}
 	c.event("image.pull", "", image)
 	return nil

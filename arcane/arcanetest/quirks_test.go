@@ -39,16 +39,22 @@ func TestRestores(t *testing.T) {
 		equal(t, "202", created.status == 202, c.sim.Dialect() == V30)
 		time.Sleep(time.Second)
 		backup := created.get("data.id")
-		equal(t, "files", c.get("volume.backup-files", backup).get("data"), `["","a/b/f"]`)
+		listed, newer, status, restored := `["","a/b/f"]`, "newer", 500, ""
+		if c.sim.Dialect() == V30 {
+			listed, newer, status, restored = `["a","a/b","a/b/f"]`, "", 200, "old"
+		}
+		equal(t, "files", c.get("volume.backup-files", backup).get("data"), listed)
 
 		check(c.docker().WriteVolumeFile("orphan", "a/b/f", "new"))
-		check(c.docker().WriteVolumeFile("orphan", "later", "stays"))
+		check(c.docker().WriteVolumeFile("orphan", "a/later", "newer"))
 		contains(t, c.do("volume.restore-files", `{"paths":["/"]}`, "orphan", backup).body, "invalid path")
+		c.ok("volume.restore-files", `{"paths":["a/b/f"]}`, "orphan", backup)
+		equal(t, "after restoring a file", file("a/b/f")+" "+file("a/later"), "old newer")
 		c.ok("volume.restore-files", `{"paths":["a"]}`, "orphan", backup)
-		equal(t, "after restore-files", file("a/b/f")+" "+file("later"), "old stays")
+		equal(t, "after restoring its directory", file("a/later"), newer)
 
-		contains(t, c.do("volume.restore", "", "orphan", backup).body, "partially wiped")
-		equal(t, "after a full restore", file("a/b/f")+file("later"), "")
+		equal(t, "full restore", c.do("volume.restore", "", "orphan", backup).status, status)
+		equal(t, "after it", file("a/b/f")+file("a/later"), restored)
 	})
 }
 
@@ -169,19 +175,26 @@ func TestUpdatesAndScans(t *testing.T) {
 		equal(t, "before a check", pending(), "0")
 		c.ok("image-update.check-all", "{}")
 		equal(t, "after a check", pending(), "1")
+		c.ok("image.pull", `{"imageName":"`+outdated.Image+`"}`)
+		equal(t, "after a pull", pending(), "1")
 		equal(t, "by name", c.get("container.update", "outdated").status, 500)
 		equal(t, "by id", c.get("container.update", outdated.ID).get("data.items.0.status"), "updated")
 		equal(t, "after the update", pending(), "0")
 
 		image := c.container("outdated").ImageID
+		c.ok("image.scan", "", image[7:19])
+		equal(t, "result of a scan by short id", c.get("image.scan-result", image).status, 404)
+		image = c.container("svc-01").ImageID
 		equal(t, "at once", c.get("image.scan", image).get("data.[status,summary.total]"), `["scanning",0]`)
 		time.Sleep(time.Second)
 		equal(t, "later", c.get("image.scan-result", image).get("data.[status,summary.total]"), `["completed",1]`)
+		contains(t, c.get("volume.list", "includeInternal=true&search=trivy").body, "arcane-trivy-cache")
+		equal(t, "the scanner's cache is listed", c.get("volume.list", "search=trivy").get("data.#"), "0")
 		ignore := `{"imageId":"` + image + `","vulnerabilityId":"CVE-2099-0001","pkgName":"busybox"`
 		c.ok("vulnerability.ignore", ignore+"}")
-		equal(t, "ignored without a version", c.get("vulnerability.list").get("data.#"), "1")
+		equal(t, "ignored without a version", c.get("vulnerability.list").get("data.#"), "2")
 		c.ok("vulnerability.ignore", ignore+`,"installedVersion":"1.35.0"}`)
-		equal(t, "ignored with one", c.get("vulnerability.list").get("data.#"), "0")
+		equal(t, "ignored with one", c.get("vulnerability.list").get("data.#"), "1")
 	})
 }
 

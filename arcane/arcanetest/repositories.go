@@ -56,9 +56,6 @@ func (s *Server) repository(id string) *repository {
 	return docker.Find(s.repositories, func(r *repository) bool { return r.id == id })
 }
 
-// causeless is how the Git routes fail: a 500 that does not say why.
-func causeless(what string) error { return fail(http.StatusInternalServerError, "Failed to %s", what) }
-
 // editRepository applies the request. A new repository must be given a name, a URL and an auth type.
 func (c *call) editRepository(r *repository, required ...string) error {
 	var body struct {

@@ -30,7 +30,7 @@ func (c *call) upgrade(handle func(socket)) (any, error) {
 			before(open.Done(), c.closed)
 			cancel()
 		}()
-		defer c.unlocked(func() { conn.CloseNow() })
+		defer c.unlocked(func() { _ = conn.CloseNow() })
 		if !c.host.offline {
 			handle(socket{c, conn, open})
 		}

@@ -71,7 +71,7 @@ func tour(c client) {
 	time.Sleep(time.Second)
 	each("shop_data", "volume.get", "volume.usage", "volume.list-backups")
 	c.ok("volume.restore-files", `{"paths":["shop.db"]}`, "shop_data", backup)
-	equal(c.t, "full restore, which never succeeds", c.do("volume.restore", "", "shop_data", backup).status, 500)
+	equal(c.t, "full restore of a volume in use", c.do("volume.restore", "", "shop_data", backup).status, 500)
 	each(backup, "volume.backup-files", "volume.delete-backup")
 	if d < V28 {
 		each("shop_data", "volume.browse")

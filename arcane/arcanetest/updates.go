@@ -13,11 +13,11 @@ type updateCheck struct {
 	ref                      docker.Ref
 	current, latest, failure string
 	at                       time.Time
-	pulled                   bool
+	settled                  bool
 }
 
 func (u *updateCheck) hasUpdate() bool {
-	return u != nil && u.failure == "" && !u.pulled && u.current != u.latest
+	return u != nil && u.failure == "" && !u.settled && u.current != u.latest
 }
 
 // result is the reply to a check. A failed one says hasUpdate:false.
@@ -63,6 +63,14 @@ func (c *call) check(name string) *updateCheck {
 		c.host.checks[local.ID] = u
 	}
 	return u
+}
+
+// settle forgets a pending update. Updating a container and pulling a project do; pulling the image alone does not.
+func (h *host) settle(image string) {
+	ref, _ := docker.ParseRef(image)
+	for _, check := range h.checks {
+		check.settled = check.settled || check.ref == ref
+	}
 }
 
 func (c *call) checkOne(name string) (any, error) {

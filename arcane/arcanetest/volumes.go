@@ -28,7 +28,9 @@ func (c *call) volumeRow(v *docker.Volume) obj {
 }
 
 func listVolumes(c *call) (any, error) {
-	visible := docker.Filter(c.host.Volumes, func(v *docker.Volume) bool { return v.Name != backupVolume || c.flag("includeInternal") })
+	visible := docker.Filter(c.host.Volumes, func(v *docker.Volume) bool {
+		return v.Name != backupVolume && v.Labels[internalLabel] != "true" || c.flag("includeInternal")
+	})
 	all := rows(visible, c.volumeRow)
 	l := listing{search: "name driver mountpoint", filters: "inUse", sorts: "name driver created:createdAt createdAt inUse size", shuffled: true}
 	return c.page(all, l).with(usageCounts(all)), nil

@@ -1,6 +1,7 @@
 package arcanetest
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -53,16 +54,17 @@ func (s *scan) result() obj {
 	return result
 }
 
-// scanImage answers at once, with zero counts.
+// scanImage answers at once, with zero counts. The result is filed under the name or id that the scan was given.
 func scanImage(c *call) (any, error) {
 	i, err := c.host.Image(c.id)
 	if err != nil {
 		return nil, failed("scan image for vulnerabilities: failed to inspect image", err)
 	}
-	s := &scan{imageID: i.ID, imageName: append(slices.Clone(i.Tags), i.ID)[0], status: "scanning", at: c.now}
-	c.host.scans[i.ID] = s
+	s := &scan{imageID: c.id, imageName: append(slices.Clone(i.Tags), i.ID)[0], status: "scanning", at: c.now}
+	c.host.scans[c.id] = s
 	c.later(func() error {
 		s.status = "completed"
+		must(c.host.CreateVolume(docker.Volume{Name: "arcane-trivy-cache", Labels: map[string]string{internalLabel: "true"}}))
 		err := c.host.needHelperImage()
 		if err != nil {
 			s.status, s.failure = "failed", err.Error()
@@ -72,7 +74,6 @@ func scanImage(c *call) (any, error) {
 	return data(c.tracked(s.result()))
 }
 
-// scanned answers from the scan of an image, which only its full id finds.
 func (c *call) scanned(view func(*scan) obj) (any, error) {
 	s := c.host.scans[c.id]
 	if s == nil {
@@ -86,9 +87,9 @@ func scanSummary(c *call) (any, error) { return c.scanned((*scan).summary) }
 
 func (h *host) completedScans() []*scan {
 	var scans []*scan
-	for _, i := range h.Images {
-		if h.scans[i.ID].completed() {
-			scans = append(scans, h.scans[i.ID])
+	for _, key := range slices.Sorted(maps.Keys(h.scans)) {
+		if _, err := h.Image(key); err == nil && h.scans[key].completed() {
+			scans = append(scans, h.scans[key])
 		}
 	}
 	return scans

@@ -24,7 +24,7 @@ func (c client) frames(n int, op string, args ...string) (frames []string) {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	for range n {
 		_, frame, err := conn.Read(ctx)
 		if err != nil {

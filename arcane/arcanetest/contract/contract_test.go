@@ -36,7 +36,7 @@ func violations(t *testing.T, version string, e exchange) string {
 	handler := contract.Enforce(s, func() string { return version })(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", e.replyType)
 		w.WriteHeader(e.status)
-		w.Write([]byte(e.reply))
+		_, _ = w.Write([]byte(e.reply))
 	}))
 	r := httptest.NewRequest(e.method, e.url, strings.NewReader(e.body))
 	r.Header.Set("Content-Type", e.contentType)

@@ -47,6 +47,13 @@ func (f Files) Under(name string) Files {
 	return found
 }
 
+// Remove deletes the file, or the whole directory, called name.
+func (f Files) Remove(name string) {
+	for key := range f.Under(name) {
+		delete(f, key)
+	}
+}
+
 // Size is the sum of all contents.
 func (f Files) Size() int {
 	size := 0
@@ -86,9 +93,7 @@ func (r rootFS) Write(name, content string) {
 
 func (r rootFS) Remove(name string) {
 	files, name := r.locate(name)
-	for key := range files.Under(name) {
-		delete(files, key)
-	}
+	files.Remove(name)
 }
 
 // Volume is a named or anonymous volume.

@@ -129,7 +129,7 @@ func (p *parser) command() step {
 func (p *parser) words() []string {
 	var words []string
 	for !slices.Contains([]string{"", ";", "\n", "&&", "||"}, p.peek()) {
-		if len(p.peek()) == 1 && strings.Contains(`&|<()'"`, p.peek()) {
+		if len(p.peek()) == 1 && strings.ContainsAny(p.peek(), `&|<()'"`) {
 			p.unexpected()
 		}
 		words = append(words, p.next())
