@@ -53,7 +53,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	l, e := s.Listener, s.Engine
-	got := fmt.Sprintln(l.Address(), e.ServerName, l.TokenScopes, l.MaxBody, s.API.MaxReplyBytes, l.MaxSessions, l.SessionIdle,
+	got := fmt.Sprintln(l.Address(), e.ServerName, l.TokenScopes, e.MaxBody, s.API.MaxReplyBytes, l.MaxSessions, l.SessionIdle,
 		e.RateLimit, e.RateBurst, s.API.Concurrency, e.Wait, e.MaxResponse, s.LogLevel, s.OAuth.AccessTTL, s.Warnings)
 	if want := "127.0.0.1:40110 arcane-rmcp rarcane:read 1048576 33554432 1000 30m0s 50 200 4 25s 24000 info 1h0m0s []\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)

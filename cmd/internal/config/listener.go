@@ -100,7 +100,7 @@ func (l *loader) checkCertificate() {
 	}
 	chain, err := os.ReadFile(l.Listener.CertFile)
 	if err == nil {
-		l.Listener.Certificate, err = tls.X509KeyPair(chain, []byte(key))
+		_, err = tls.X509KeyPair(chain, []byte(key))
 	}
 	if err != nil {
 		l.refuse("RARCANE_MCP_TLS_CERT_FILE", err.Error(), "give a PEM certificate, and its own key")

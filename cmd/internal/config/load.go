@@ -30,7 +30,7 @@ type loader struct {
 	*Settings
 	env, dotEnv, toml layer
 	problems          Problems
-	// unreadable keeps a broken config.toml from also reporting all that it
+	// unreadable keeps a broken file from also reporting all that it
 	// would have set as missing.
 	unreadable bool
 	// failed holds the variables that were set to something unusable.
@@ -40,6 +40,24 @@ type loader struct {
 // Load reads the settings that need names, given the process environment. The
 // error is Problems. Even then the settings hold all that could be read.
 func Load(environ []string, need Need) (*Settings, error) {
+	l := read(environ, need)
+	if l.problems != nil {
+		return l.Settings, l.problems
+	}
+	return l.Settings, nil
+}
+
+// StaticToken reads the static token again, for a reload. A fault in another
+// setting does not stop it, but one that may hide the token does.
+func StaticToken(environ []string) (auth.Secret, auth.Scopes, error) {
+	l := read(environ, Daemon)
+	if l.unreadable || l.failed[TokenVariable] || l.failed["RARCANE_MCP_TOKEN_SCOPES"] {
+		return auth.Secret{}, 0, l.problems
+	}
+	return l.Listener.Token, l.Listener.TokenScopes, nil
+}
+
+func read(environ []string, need Need) *loader {
 	l := &loader{
 		Settings: &Settings{sources: map[string]string{}},
 		env:      environmentLayer(environ),
@@ -50,7 +68,8 @@ func Load(environ []string, need Need) (*Settings, error) {
 	l.toml = l.tomlLayer(filepath.Join(l.Home, ConfigName))
 	if version, ok := l.toml["version"]; ok && version.text != formatVersion {
 		l.refuse("version in "+version.from, "this release reads only version "+formatVersion, "upgrade rarcane")
-		return l.Settings, l.problems
+		l.unreadable = true
+		return l
 	}
 
 	sections := table(l.Settings)
@@ -71,10 +90,7 @@ func Load(environ []string, need Need) (*Settings, error) {
 	if need&listener != 0 {
 		l.checkListener()
 	}
-	if l.problems != nil {
-		return l.Settings, l.problems
-	}
-	return l.Settings, nil
+	return l
 }
 
 func (l *loader) refuse(setting, message, fix string) {

@@ -5,7 +5,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"net/netip"
 	"path/filepath"
 	"time"
@@ -66,6 +65,7 @@ type Engine struct {
 	DryRun           bool
 	AllowDestructive bool
 	Wait             time.Duration
+	MaxBody          int
 	MaxResponse      int
 	RateLimit        int
 	RateBurst        int
@@ -84,7 +84,6 @@ type Listener struct {
 	PublicURL      string
 	CertFile       string
 	KeyFile        string
-	Certificate    tls.Certificate
 	Token          auth.Secret
 	TokenScopes    auth.Scopes
 	RequireAuth    bool
@@ -94,7 +93,6 @@ type Listener struct {
 	AllowedOrigins []string
 	AllowedClients []netip.Prefix
 	TrustedProxies []netip.Prefix
-	MaxBody        int
 	MaxSessions    int
 	SessionIdle    time.Duration
 }

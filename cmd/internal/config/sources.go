@@ -55,6 +55,7 @@ func (l *loader) readOptional(file string) string {
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		l.refuse(file, err.Error(), "make it a file that this user can read")
+		l.unreadable = true
 	}
 	return text
 }
@@ -89,6 +90,7 @@ func (l *loader) dotEnvLayer(file string) layer {
 		parsed, err := godotenv.Unmarshal(strings.ReplaceAll(line, "$", dollar) + "\n")
 		if err != nil {
 			l.refuse(from, "is not NAME=value", "write one setting a line, and close its quotes")
+			l.unreadable = true
 		}
 		for name, text := range parsed {
 			vars.set(name, strings.ReplaceAll(text, dollar, "$"), from)

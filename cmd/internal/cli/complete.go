@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/term"
+	"github.com/rarcane-go/rarcane/policy"
+)
+
+// names returns the names of one kind of thing, for the shell to complete. A
+// failure gives none, since a message would land in the middle of the line.
+func (a *app) names(ctx context.Context, kind, envID string) (names []string) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	list := catalog.Named(kind + ".list")
+	s, err := config.Load(a.environ, config.Arcane)
+	if err != nil || list == nil {
+		return nil
+	}
+	engine, err := a.localEngine(s)
+	if err != nil {
+		return nil
+	}
+	for offset := "0"; offset != ""; {
+		params := jsontext.Value(`{"limit":200,"offset":` + offset + `}`)
+		page, _ := engine.Call(ctx, operator, policy.Call{Action: kind, Subaction: "list", EnvID: engine.envFor(list, envID), Params: params})
+		for _, name := range gjson.GetBytes(page, "items.#.name").Array() {
+			// Shells pass completions through word splitting, and some through eval.
+			if name.Str == shellWord(term.Clean(name.Str)) {
+				names = append(names, name.Str)
+			}
+		}
+		offset = gjson.GetBytes(page, "next").Raw
+	}
+	return names
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+)
+
+// permissions are those that the operations need of a key, from Arcane 2 on.
+var permissions = map[string]string{
+	"environments":     "list read create update delete",
+	"containers":       "list read logs create start stop restart redeploy delete autoupdate",
+	"projects":         "list read logs create update deploy down restart delete",
+	"images":           "list read pull tag delete",
+	"volumes":          "list read create delete backup",
+	"networks":         "list read create delete",
+	"system":           "read prune",
+	"image-updates":    "read check",
+	"vulnerabilities":  "read scan manage",
+	"registries":       "list read create update delete test",
+	"gitops":           "list read create update delete sync",
+	"git-repositories": "list read create update delete test",
+	"events":           "read",
+	"activities":       "read",
+}
+
+var (
+	apiKeysRoute = arcane.Route{arcane.V1: "GET /api-keys?limit=-1"}
+	ownUserRoute = arcane.Route{arcane.V1: "GET /auth/me"}
+)
+
+func checkArcane(ctx context.Context, r *report, api arcane.Config) {
+	client, err := arcane.New(api)
+	if err != nil {
+		r.fail("arcane", err.Error(), "correct the setting")
+		return
+	}
+	defer client.Close()
+	version, err := client.Detect(ctx)
+	switch {
+	case arcane.Is(err, arcane.ConnectionFailed):
+		r.fail("arcane", arcane.AsError(err).Message, "start Arcane, or correct RARCANE_API_URL; a private CA goes in RARCANE_API_CA_FILE")
+		return
+	case err != nil:
+		r.fail("arcane", arcane.AsError(err).Message, arcane.AsError(err).Hint)
+		return
+	case version.Warning != "":
+		r.warn("arcane", version.Warning, "upgrade rarcane if calls fail")
+	default:
+		r.pass("arcane", "version %s answers at %s", version.Name, api.URL)
+	}
+	if err := tryKey(ctx, client); err != nil {
+		r.fail("key", arcane.AsError(err).Message, "make a new key in Arcane (Settings > API Keys), then run `rarcane init --force`")
+	} else {
+		r.pass("key", "Arcane takes it")
+		checkPermissions(ctx, r, client, version.Dialect, api.Key.Reveal())
+	}
+}
+
+// tryKey fails unless Arcane knows the key. One that it knows and limits gets 403.
+func tryKey(ctx context.Context, client *arcane.Client) error {
+	_, err := catalog.Environments(ctx, client)
+	switch {
+	case err == nil, arcane.AsError(err).Status == http.StatusForbidden:
+		return nil
+	case arcane.AsError(err).Status == http.StatusUnauthorized:
+		return arcane.AsError(err).WithHint("Make a key in Arcane, under Settings > API Keys, and copy all of it.")
+	}
+	return err
+}
+
+// checkPermissions reads the key's grants. It tries no write to find out.
+func checkPermissions(ctx context.Context, r *report, client *arcane.Client, dialect arcane.Dialect, key string) {
+	if dialect == arcane.V1 {
+		checkRole(ctx, r, client)
+		return
+	}
+	held, err := grantsOf(ctx, client, key)
+	if err != nil {
+		r.warn("permissions", "not checked: "+arcane.AsError(err).Message, "give the key apikeys:list, which lets it read its own permissions")
+		return
+	}
+	var lacking []string
+	for resource, verbs := range permissions {
+		for verb := range strings.FieldsSeq(verbs) {
+			if !slices.Contains(held, resource+":"+verb) && !slices.Contains(held, "*") {
+				lacking = append(lacking, resource+":"+verb)
+			}
+		}
+	}
+	if slices.Sort(lacking); lacking != nil {
+		r.warn("permissions", "the key lacks "+strings.Join(lacking, ", "), "grant those that you want agents to use; calls that need the others fail")
+		return
+	}
+	r.pass("permissions", "the key has all that the operations need")
+}
+
+// checkRole is for Arcane 1, where a key has the role of the user who made it.
+func checkRole(ctx context.Context, r *report, client *arcane.Client) {
+	owner, err := arcane.Get[struct {
+		Roles []string `json:"roles"`
+	}](ctx, client, ownUserRoute.At(""))
+	switch {
+	case err != nil:
+		r.warn("permissions", "not checked: "+arcane.AsError(err).Message, "make sure that an admin made the key")
+	case !slices.Contains(owner.Roles, "admin"):
+		r.warn("permissions", "the key's user is not an admin, so Arcane refuses its writes", "make the key as an admin")
+	default:
+		r.pass("permissions", "the key's user is an admin")
+	}
+}
+
+func grantsOf(ctx context.Context, client *arcane.Client, key string) (held []string, err error) {
+	type apiKey struct {
+		Prefix string `json:"keyPrefix"`
+		Kind   string `json:"kind"`
+		Grants []struct {
+			Permission string `json:"permission"`
+		} `json:"permissions"`
+	}
+	keys, err := arcane.Get[[]apiKey](ctx, client, apiKeysRoute.At(""))
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(keys, func(k apiKey) bool { return k.Prefix != "" && strings.HasPrefix(key, k.Prefix) })
+	if i >= 0 && keys[i].Kind != "personal" {
+		for _, grant := range keys[i].Grants {
+			held = append(held, grant.Permission)
+		}
+		return held, nil
+	}
+	// A personal key has whatever its owner has.
+	owner, err := arcane.Get[struct {
+		ByEnv map[string][]string `json:"permissionsByEnv"`
+	}](ctx, client, ownUserRoute.At(""))
+	return slices.Concat(owner.ByEnv["global"], owner.ByEnv[arcane.LocalEnv]), err
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/cmd/internal/term"
+)
+
+// A paramFlag is the flag of one of an operation's params. It checks only the
+// type; the catalog checks the rest, as it does for every caller.
+type paramFlag struct {
+	catalog.Param
+	given []string
+	// file holds the content of a param that is a whole file.
+	file string
+}
+
+// paramFlags gives command a flag for each param: removeVolumes is
+// --remove-volumes, and composeContent is also --compose-file.
+func paramFlags(command *cobra.Command, op *catalog.Operation) []*paramFlag {
+	var all []*paramFlag
+	for _, param := range slices.Concat(op.Params, op.Common) {
+		p, name := &paramFlag{Param: param}, flagName(param)
+		all = append(all, p)
+		usage := strings.ReplaceAll(p.Doc, "`", "")
+		if p.Required {
+			usage += " (required)"
+		}
+		flag := command.Flags().VarPF(p, name, "", usage)
+		if flag.DefValue = p.Default; param.Type == "boolean" {
+			flag.NoOptDefVal = "true"
+		}
+		if choices := p.Enum; choices != nil || p.Name == "sort" {
+			if choices == nil {
+				choices = op.Columns
+			}
+			complete(command, name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+		if stem, ok := strings.CutSuffix(name, "-content"); ok {
+			command.Flags().StringVar(&p.file, stem+"-file", "", "read --"+name+" from a `FILE`, or - for stdin")
+			command.MarkFlagsMutuallyExclusive(name, stem+"-file")
+		}
+	}
+	return all
+}
+
+func flagName(p catalog.Param) string { return term.Words(p.Name, '-') }
+
+func (p *paramFlag) String() string { return strings.Join(p.given, ",") }
+
+func (p *paramFlag) isStrings() bool { return p.Shape == "[string]" }
+
+func (p *paramFlag) isPairs() bool { return strings.HasPrefix(p.Shape, "{KEY:") }
+
+// Type names the value in the usage.
+func (p *paramFlag) Type() string {
+	switch {
+	case p.Param.Type == "boolean":
+		return "bool"
+	case p.Param.Type == "integer", p.Param.Type == "number":
+		return "N"
+	case p.Enum != nil:
+		return p.Shape
+	case p.Param.Type == "string":
+		return "TEXT"
+	case p.isStrings():
+		return "TEXT..."
+	case p.isPairs():
+		return "KEY=VALUE..."
+	}
+	return "JSON"
+}
+
+// Set takes one use of the flag. Its errors do not quote the value.
+func (p *paramFlag) Set(text string) error {
+	p.given = append(p.given, text)
+	return nil
+}
+
+// value returns the param as JSON, or nil if its flag was not used.
+func (p *paramFlag) value(readText func(string) (string, error)) (jsontext.Value, error) {
+	if p.file != "" {
+		text, err := readText(p.file)
+		return arcane.Encode(text), err
+	}
+	if p.given == nil {
+		return nil, nil
+	}
+	last := p.given[len(p.given)-1]
+	switch {
+	case p.Name == "fields":
+		return arcane.Encode(strings.Split(p.String(), ",")), nil
+	case p.isStrings():
+		return arcane.Encode(p.given), nil
+	case p.isPairs():
+		pairs := map[string]string{}
+		for _, pair := range p.given {
+			key, value, ok := strings.Cut(pair, "=")
+			if !ok {
+				return nil, usagef("--%s takes KEY=VALUE, once for each key", flagName(p.Param))
+			}
+			pairs[key] = value
+		}
+		return arcane.Encode(pairs), nil
+	case p.Param.Type == "array" && !strings.HasPrefix(strings.TrimSpace(last), "["):
+		last = "[" + p.String() + "]"
+	}
+	// The catalog takes the JSON of any type inside a string.
+	return arcane.Encode(last), nil
+}
+
+// exampleLine turns an operation's example into a command line.
+func exampleLine(op *catalog.Operation) string {
+	words := []string{"rarcane", strings.ReplaceAll(op.Name, ".", " ")}
+	if op.Example.ID != "" {
+		words = append(words, shellWord(op.Example.ID))
+	}
+	for _, p := range slices.Concat(op.Params, op.Common) {
+		flag, value := "--"+flagName(p), gjson.Get(op.Example.Params, p.Name)
+		f := paramFlag{Param: p}
+		switch stem, isFile := strings.CutSuffix(flag, "-content"); {
+		case !value.Exists(), p.Name == "confirm":
+		case isFile:
+			words = append(words, stem+"-file", cmp.Or(map[string]string{"--env": ".env"}[stem], stem[2:]+".yaml"))
+		case value.IsBool():
+			words = append(words, strings.TrimSuffix(flag+"="+value.Raw, "=true"))
+		case f.isStrings(), f.isPairs():
+			value.ForEach(func(key, item gjson.Result) bool {
+				words = append(words, flag, shellWord(strings.TrimPrefix(key.Str+"=", "=")+item.String()))
+				return true
+			})
+		default:
+			words = append(words, flag, shellWord(value.String()))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func shellWord(text string) string {
+	if text != "" && !strings.ContainsAny(text, " \t\n\"'`$&|;<>(){}[]*?!#~\\") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

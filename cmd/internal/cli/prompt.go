@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	xterm "golang.org/x/term"
+
+	"github.com/rarcane-go/rarcane/cmd/internal/term"
+)
+
+var errNoAnswer = errors.New("no answer was given; nothing was changed")
+
+// canAsk reports whether a person can see a question and answer it.
+func (a *app) canAsk() bool { return a.err.IsTerminal() && xterm.IsTerminal(int(os.Stdin.Fd())) }
+
+func (a *app) ask(ctx context.Context, question string) (string, error) {
+	return a.await(ctx, question, func() (string, error) { return a.in.ReadString('\n') })
+}
+
+// askSecret does not echo the answer.
+func (a *app) askSecret(ctx context.Context, question string) (string, error) {
+	stdin := int(os.Stdin.Fd())
+	state, err := xterm.GetState(stdin)
+	if err != nil {
+		return "", err
+	}
+	defer xterm.Restore(stdin, state) //nolint:errcheck // After Ctrl-C, ReadPassword never returns to do it.
+	return a.await(ctx, question, func() (string, error) {
+		answer, err := xterm.ReadPassword(stdin)
+		fmt.Fprintln(a.err)
+		return string(answer), err
+	})
+}
+
+// agrees takes anything but yes for no.
+func (a *app) agrees(ctx context.Context, question string) bool {
+	answer, _ := a.ask(ctx, question+" [y/N]")
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+}
+
+// await reads on the side, since a read of the terminal cannot be cancelled.
+func (a *app) await(ctx context.Context, question string, read func() (string, error)) (string, error) {
+	fmt.Fprint(a.err, a.err.Paint(term.Bold, question), " ")
+	answers := make(chan string, 1)
+	go func() {
+		defer close(answers)
+		if answer, err := read(); err == nil {
+			answers <- strings.TrimSpace(answer)
+		}
+	}()
+	select {
+	case answer, ok := <-answers:
+		if ok {
+			return answer, nil
+		}
+	case <-ctx.Done():
+	}
+	fmt.Fprintln(a.err)
+	return "", errNoAnswer
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rarcane-go/rarcane/cmd/internal/config"
+)
+
+func (a *app) setupCommand() *cobra.Command {
+	var asJSON bool
+	run := func(repair bool) func(*cobra.Command, []string) error {
+		return func(*cobra.Command, []string) error {
+			var r report
+			if repair {
+				if err := a.repair(&r); err != nil {
+					return err
+				}
+			}
+			s, err := a.load(config.Daemon)
+			if s == nil {
+				return err
+			}
+			r.settings(s, daemonProblems(s, err))
+			checkHome(&r, s, r.fail)
+			return a.conclude(&r, s, asJSON)
+		}
+	}
+	command := group("setup", "Check or repair the home, without contacting Arcane",
+		&cobra.Command{Use: "check", Short: "Check the home and the settings; changes nothing", Args: takes(), RunE: run(false)},
+		&cobra.Command{Use: "repair", Short: "Create what is missing; overwrites nothing", Args: takes(), RunE: run(true)},
+	)
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+// homeOwner makes sure that whoever goes on to write the home owns it. The
+// service's home is root's even though its state is not.
+func (a *app) homeOwner() (*config.Settings, error) {
+	s, _ := config.Load(a.environ, config.Arcane|config.Address) // What is wrong is what the caller sets right.
+	if owner := foreignOwner(s.Home); owner != nil {
+		return nil, runAs(owner, s.Home, os.Args[1:])
+	}
+	return s, nil
+}
+
+// homeModes are those of the home and of config.toml, which holds no secret.
+// The service runs as another user, and must read both.
+func homeModes(s *config.Settings) (dir, file fs.FileMode) {
+	if s.Home == config.ServiceHome {
+		return 0o755, 0o644
+	}
+	return 0o700, 0o600
+}
+
+func (a *app) repair(r *report) error {
+	s, err := a.homeOwner()
+	if err != nil {
+		return err
+	}
+	dirMode, fileMode := homeModes(s)
+	file := filepath.Join(s.Home, config.ConfigName)
+	for _, step := range []struct {
+		path   string
+		create func() error
+	}{
+		{s.Home, func() error { return os.MkdirAll(s.Home, dirMode) }},
+		{s.StateDir, func() error { return os.MkdirAll(s.StateDir, 0o700) }},
+		{file, func() error { return createFile(file, config.Template, fileMode) }},
+	} {
+		if _, err := os.Lstat(step.path); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := step.create(); err != nil {
+			r.fail("repair", err.Error(), "run it as a user who may write there, or set "+config.HomeVariable)
+			break
+		}
+		r.pass("repair", "created %s", step.path)
+	}
+	return nil
+}
+
+func createFile(path, text string, mode fs.FileMode) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
+}
+
+// checkHome checks that only their owner can change the settings and read the
+// state. How much a missing home matters is for the caller to say.
+func checkHome(r *report, s *config.Settings, missing func(name, message, fix string)) {
+	if _, err := os.Stat(s.Home); err != nil {
+		missing("files", s.Home+" does not exist", "run `rarcane init` or `rarcane setup repair`")
+		return
+	}
+	const othersWrite, othersUse = 0o022, 0o077
+	before := len(r.Checks)
+	seen := map[string]bool{}
+	for _, f := range []struct {
+		path      string
+		forbidden fs.FileMode
+	}{
+		{s.Home, othersWrite},
+		{s.StateDir, othersWrite},
+		{filepath.Join(s.Home, config.ConfigName), othersWrite},
+		{filepath.Join(s.Home, config.DotEnvName), othersWrite},
+		{s.PolicyFile, othersWrite},
+		{string(s.TokenFile()), othersUse},
+		{s.AuditFile, othersUse},
+		{s.OAuth.SQLitePath, othersUse},
+		{s.OAuth.KeyPath, othersUse},
+	} {
+		if info, err := os.Stat(f.path); err == nil && info.Mode()&f.forbidden != 0 && !seen[f.path] {
+			seen[f.path] = true
+			mode := info.Mode().Perm()
+			r.fail("files", fmt.Sprintf("%s has mode %04o, which is open to other users", f.path, mode), fmt.Sprintf("chmod %o %s", mode&^f.forbidden, f.path))
+		}
+	}
+	if len(r.Checks) == before {
+		r.pass("files", "no other user can change the settings or read the state")
+	}
+}

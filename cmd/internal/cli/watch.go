@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/cmd/internal/config"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	var url, tokenFile, every string
+	command := &cobra.Command{
+		Use:   "watch",
+		Short: "Print a line whenever the daemon's state changes",
+		Long: "Print a line whenever the daemon's state changes: UP, DEGRADED or DOWN.\n" +
+			"DEGRADED means that the daemon cannot use Arcane, which takes a token with the read scope to see.",
+		Args: takes(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			interval, err := config.ParseDuration(every)
+			if err != nil {
+				return usagef("--interval %v", err)
+			}
+			daemon, err := a.dialDaemon(url)
+			if err != nil {
+				return err
+			}
+			if daemon.token, err = a.clientToken(tokenFile); err != nil {
+				return err
+			}
+			return a.watch(command.Context(), interval, daemon.state)
+		},
+	}
+	urlFlag(command, &url)
+	tokenFlag(command, &tokenFile)
+	command.Flags().StringVar(&every, "interval", "10", "`SECONDS` between checks")
+	return command
+}
+
+func (a *app) watch(ctx context.Context, interval time.Duration, probe func(context.Context) (state, detail string)) error {
+	for last := ""; ; {
+		state, detail := probe(ctx)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // Ctrl-C is how a watch ends.
+		}
+		if state != last {
+			last = state
+			a.out.Say("%s %s %s", time.Now().Format(time.RFC3339), state, detail)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(interval):
+		}
+	}
+}
+
+func (d *daemonClient) state(ctx context.Context) (state, detail string) {
+	if err := d.health(ctx); err != nil {
+		return "DOWN", arcane.AsError(err).Message
+	}
+	if !d.token.IsSet() {
+		// A request without one would log a refusal at every check.
+		return "UP", d.url + " answers; Arcane is not checked without a token"
+	}
+	switch status, _, err := d.request(ctx, http.MethodGet, "/status"); {
+	case err != nil, status == http.StatusServiceUnavailable:
+		return "DEGRADED", "the daemon cannot use Arcane; run `rarcane doctor`"
+	case status != http.StatusOK:
+		return "UNKNOWN", fmt.Sprintf("the daemon refuses the token (HTTP %d)", status)
+	}
+	return "UP", d.url + " answers, and so does Arcane"
+}
