@@ -11,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"github.com/go-json-experiment/json/jsontext"
 	xterm "golang.org/x/term"
 )
@@ -92,7 +92,7 @@ func (s *Screen) fit(text string, width int) string {
 	if !s.IsTerminal() {
 		return text
 	}
-	return ansi.Truncate(text, width, "…")
+	return displaywidth.TruncateString(text, width, "…")
 }
 
 // JSON prints doc on one line, or indented on a terminal. It escapes the
@@ -123,7 +123,7 @@ func (s *Screen) Wrap(text string, margin int) string {
 		var lines []string
 		line := ""
 		for word := range strings.SplitSeq(text, " ") {
-			if line != "" && ansi.StringWidth(line+word) > s.Width-margin {
+			if line != "" && displaywidth.String(line+word) > s.Width-margin {
 				lines, line = append(lines, strings.TrimSpace(line)), ""
 			}
 			line += word + " "

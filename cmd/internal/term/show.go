@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"github.com/tidwall/gjson"
 )
 
@@ -40,18 +40,18 @@ func (s *Screen) record(indent string, record gjson.Result, skip ...string) {
 	record.ForEach(func(key, value gjson.Result) bool {
 		if !slices.Contains(skip, key.Str) && cell("", value) != "" {
 			keys, values = append(keys, oneLine(key.Str)), append(values, value)
-			width = max(width, ansi.StringWidth(keys[len(keys)-1]))
+			width = max(width, displaywidth.String(keys[len(keys)-1]))
 		}
 		return true
 	})
 	for i, key := range keys {
 		label, text := indent+s.Paint(Bold, key), cell(key, values[i])
-		if s.needsBlock(values[i], len(indent)+width+gap+ansi.StringWidth(text)) {
+		if s.needsBlock(values[i], len(indent)+width+gap+displaywidth.String(text)) {
 			fmt.Fprintln(s, label)
 			s.value(indent+"  ", key, values[i])
 			continue
 		}
-		fmt.Fprintln(s, label+strings.Repeat(" ", width-ansi.StringWidth(key)+gap)+s.Paint(tone(key, text), text))
+		fmt.Fprintln(s, label+strings.Repeat(" ", width-displaywidth.String(key)+gap)+s.Paint(tone(key, text), text))
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"github.com/docker/go-units"
 	"github.com/tidwall/gjson"
 )
@@ -38,7 +38,7 @@ func (s *Screen) table(indent string, rows []gjson.Result) {
 			if row == 0 {
 				style = Bold
 			}
-			line += s.Paint(style, text) + strings.Repeat(" ", c.width-ansi.StringWidth(text)+gap)
+			line += s.Paint(style, text) + strings.Repeat(" ", c.width-displaywidth.String(text)+gap)
 		}
 		fmt.Fprintln(s, strings.TrimRight(line, " "))
 	}
@@ -63,11 +63,11 @@ func columnsOf(rows []gjson.Result) []*column {
 				at++
 				c := &column{key: key.Str, cells: make([]string, len(rows)+1)}
 				c.cells[0] = strings.ToUpper(oneLine(Words(key.Str, ' ')))
-				c.width = ansi.StringWidth(c.cells[0])
+				c.width = displaywidth.String(c.cells[0])
 				columns = slices.Insert(columns, at, c)
 			}
 			columns[at].cells[i+1] = text
-			columns[at].width = max(columns[at].width, ansi.StringWidth(text))
+			columns[at].width = max(columns[at].width, displaywidth.String(text))
 			return true
 		})
 	}

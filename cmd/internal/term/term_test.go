@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -66,7 +66,7 @@ problems
 func TestTablesFitEveryWidth(t *testing.T) {
 	for width := 1; width < 100; width++ {
 		for _, line := range strings.Split(show(width, containers), "\n")[:3] {
-			if ansi.StringWidth(line) > width {
+			if displaywidth.String(line) > width {
 				t.Fatalf("at %d columns: %q", width, line)
 			}
 		}
