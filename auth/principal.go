@@ -4,6 +4,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -33,6 +34,9 @@ type Principal struct {
 type Verifier interface {
 	Verify(ctx context.Context, token string) (Principal, error)
 }
+
+// ErrExpired is a Verifier's error for a genuine token whose time is over.
+var ErrExpired = errors.New("the token has expired")
 
 // Scopes is a set of permissions.
 type Scopes uint8

@@ -101,6 +101,8 @@ func (f TokenFile) Create(name string, scopes Scopes, life time.Duration) (Secre
 		return Secret{}, fmt.Errorf("%q is the static token's name; choose another", name)
 	case scopes == 0:
 		return Secret{}, errors.New("a token needs at least one scope")
+	case life < 0:
+		return Secret{}, errors.New("a token cannot expire in the past")
 	}
 	token := NewToken()
 	stored := NamedToken{Name: name, SHA256: hashToken(token.Reveal()), Scopes: scopes, Created: time.Now().UTC().Truncate(time.Second)}
@@ -150,8 +152,8 @@ func (f TokenFile) change(name string, edit func(tokens []NamedToken, at int) ([
 	if err != nil {
 		return err
 	}
-	if len(data) >= maxSecretBytes {
-		return fmt.Errorf("%d tokens are more than the file can hold; revoke some", len(tokens))
+	if len(data) >= maxSecretBytes { // It could not be read back, not even to revoke one.
+		return fmt.Errorf("%s is full; revoke the tokens that are no longer used", f)
 	}
 	return renameio.WriteFile(string(f), append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(string(f))))
 }

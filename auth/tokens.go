@@ -11,10 +11,7 @@ import (
 // rereadEvery is how soon a running daemon sees a token created or revoked.
 const rereadEvery = time.Second
 
-var (
-	errUnknownToken = errors.New("the token is not known")
-	errExpiredToken = errors.New("the token has expired")
-)
+var errUnknownToken = errors.New("the token is not known")
 
 // Tokens verifies the static token and the named ones.
 type Tokens struct {
@@ -59,8 +56,10 @@ func (t *Tokens) Reload() error {
 func (t *Tokens) reload() error {
 	named, err := t.file.List()
 	if t.read, t.failing = time.Now(), err != nil; err == nil {
-		t.named, t.enforced = named, t.enforced || len(named) > 0
+		t.named = named
 	}
+	// A file that cannot be read may hold the first token.
+	t.enforced = t.enforced || len(named) > 0 || err != nil
 	return err
 }
 
@@ -93,7 +92,7 @@ func (t *Tokens) Verify(_ context.Context, token string) (Principal, error) {
 				continue
 			}
 			if !each.Expires.IsZero() && time.Now().After(each.Expires) {
-				return Principal{}, errExpiredToken
+				return Principal{}, ErrExpired
 			}
 			return Principal{Name: "token:" + each.Name, Scopes: each.Scopes}, nil
 		}

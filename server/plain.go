@@ -6,12 +6,7 @@ import (
 	"time"
 )
 
-// writePatience is how long a client may take over one piece of a reply.
-const writePatience = time.Minute
-
-// plainHTTP refuses WebSocket upgrades, keeps replies out of caches, and drops a
-// client that stops reading. The server's own WriteTimeout cannot do that last:
-// it bounds a whole reply, and event streams are long.
+// plainHTTP refuses WebSocket upgrades and keeps replies out of caches.
 func plainHTTP(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Other offers, such as Java's h2c, are passed over as HTTP allows.
@@ -21,14 +16,32 @@ func plainHTTP(next http.Handler) http.Handler {
 		}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		next.ServeHTTP(patientWriter{w}, r)
+		next.ServeHTTP(w, r)
+	})
+}
+
+// writePatience is how long a client may take over one piece of a reply.
+const writePatience = time.Minute
+
+// dropSlowReaders ends the connection of a client that stops reading, even one
+// that only gets refusals. The server's own WriteTimeout cannot: it bounds a
+// whole reply, and event streams are long.
+func dropSlowReaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		patient := patientWriter{w}
+		defer patient.extend() // for what net/http writes once the handler has returned
+		next.ServeHTTP(patient, r)
 	})
 }
 
 type patientWriter struct{ http.ResponseWriter }
 
-func (w patientWriter) Write(p []byte) (int, error) {
+func (w patientWriter) extend() {
 	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writePatience)) // The write tells if the connection is gone.
+}
+
+func (w patientWriter) Write(p []byte) (int, error) {
+	w.extend()
 	return w.ResponseWriter.Write(p)
 }
 

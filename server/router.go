@@ -29,6 +29,7 @@ func (s *Server) router() *chi.Mux {
 	g := guard.Guard{Log: cfg.Log, Refused: cfg.Metrics.Refused}
 	router := chi.NewRouter()
 	router.Use(
+		dropSlowReaders,
 		g.Source(cfg.AllowedClients, cfg.TrustedProxies),
 		g.Host(cfg.Hosts),
 		g.Origin(cfg.Origins),

@@ -31,7 +31,16 @@ type Credentials struct {
 	DirectOnly bool
 }
 
-var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Via", "Cf-Connecting-Ip", "True-Client-Ip"}
+var forwardingHeaders = []string{"Forwarded", "X-Real-Ip", "Via", "Cf-Connecting-Ip", "True-Client-Ip"}
+
+func isForwarded(r *http.Request) bool {
+	for name := range r.Header {
+		if strings.HasPrefix(name, "X-Forwarded-") || slices.Contains(forwardingHeaders, name) {
+			return true
+		}
+	}
+	return false
+}
 
 var (
 	errNoToken        = errors.New("no Authorization header")
@@ -50,20 +59,23 @@ func (g Guard) Bearer(c Credentials) Middleware {
 			who, err := auth.Principal{Name: auth.Anonymous, Scopes: c.Anonymous}, error(nil)
 			if c.Anonymous == 0 || c.Enforced() {
 				who, err = c.identify(r)
-			} else if c.DirectOnly && slices.ContainsFunc(forwardingHeaders, func(name string) bool { return r.Header[name] != nil }) {
+			} else if c.DirectOnly && isForwarded(r) {
 				g.refuse(w, r, http.StatusForbidden, reasonForwarded, "RARCANE_MCP_TOKEN_FILE")
 				return
 			}
 
-			// The token is checked before the limit, so no flood locks out a valid one.
+			// The token is checked before the limit, so no flood locks out a valid one. A
+			// missing or expired token is no guess, and its client needs the 401 to sign in.
 			switch v := visitOf(r); {
 			case err == nil:
 				v.who = who
 				v.who.Peer = v.peer.String()
 				next.ServeHTTP(w, r)
-			case !errors.Is(err, errNoToken) && !failures.allow(v.peer):
+			case !errors.Is(err, errNoToken) && !errors.Is(err, auth.ErrExpired) && !failures.allow(v.peer):
 				w.Header().Set("Retry-After", "60")
-				g.refuse(w, r, http.StatusTooManyRequests, reasonThrottled, "RARCANE_MCP_TOKEN_FILE", zap.Error(err))
+				flooded := Guard{Log: zap.NewNop(), Refused: g.Refused}
+				failures.noted.Do(func() { flooded = g })
+				flooded.refuse(w, r, http.StatusTooManyRequests, reasonThrottled, "RARCANE_MCP_TOKEN_FILE", zap.Error(err))
 			default:
 				w.Header().Set("WWW-Authenticate", c.challenge(err))
 				g.refuse(w, r, http.StatusUnauthorized, reasonToken, "RARCANE_MCP_TOKEN_FILE", zap.Error(err))

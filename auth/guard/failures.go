@@ -16,11 +16,16 @@ const (
 )
 
 type failures struct {
+	// noted thins the warnings about peers over the limit, which would drown the log.
+	noted rate.Sometimes
+
 	mu    sync.Mutex
 	peers map[netip.Prefix]*rate.Limiter
 }
 
-func newFailures() *failures { return &failures{peers: map[netip.Prefix]*rate.Limiter{}} }
+func newFailures() *failures {
+	return &failures{noted: rate.Sometimes{Interval: time.Minute}, peers: map[netip.Prefix]*rate.Limiter{}}
+}
 
 // allow counts a failure. An IPv6 peer is its /64, all of which one host can use.
 func (f *failures) allow(peer netip.Addr) bool {

@@ -47,6 +47,7 @@ func (a *adapter) handler(class catalog.Class) mcp.ToolHandler {
 		// The SDK could ask for us, but would wait for ever and turn a failure into a JSON-RPC error.
 		asking, cancel := context.WithDeadline(ctx, start.Add(cmp.Or(a.engine.Wait(), time.Minute)))
 		defer cancel()
+		defer context.AfterFunc(a.listening, cancel)()
 		reply, err := req.Session.Elicit(asking, form)
 		if err != nil {
 			return toolResult(nil, question.Refusal), nil

@@ -8,17 +8,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	sdkauth "github.com/modelcontextprotocol/go-sdk/auth"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 
-	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/auth/guard"
 	"github.com/rarcane-go/rarcane/policy"
@@ -27,8 +25,6 @@ import (
 const (
 	sessionHeader = "Mcp-Session-Id"
 	callerKey     = "caller"
-	// codeRefused is the JSON-RPC code of a request that was not read.
-	codeRefused = -32000
 )
 
 // An Endpoint is /mcp. It must stand behind the guards, which name its callers.
@@ -38,6 +34,7 @@ const (
 // stateless one that streams progress; and a stateless one that answers in JSON.
 type Endpoint struct {
 	cfg                        Config
+	engine                     *policy.Engine
 	stateful, streaming, plain http.Handler
 	sessions                   *sessions
 	// streams ends the requests that would otherwise stay open for ever.
@@ -48,9 +45,9 @@ type Endpoint struct {
 // NewEndpoint returns the endpoint for an engine.
 func NewEndpoint(engine *policy.Engine, cfg Config, log *zap.Logger) *Endpoint {
 	cfg.MaxBodyBytes = cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes)
-	e := &Endpoint{cfg: cfg, sessions: newSessions(cmp.Or(cfg.MaxSessions, 1000))}
+	e := &Endpoint{cfg: cfg, engine: engine, sessions: newSessions(cmp.Or(cfg.MaxSessions, 1000))}
 	e.streams, e.endStreams = context.WithCancel(context.Background())
-	server := (&adapter{engine: engine, log: log, split: cfg.Split, caller: callerOverHTTP}).newServer(cfg)
+	server := (&adapter{engine: engine, log: log, split: cfg.Split, caller: callerOverHTTP, listening: e.streams}).newServer(cfg)
 	server.AddReceivingMiddleware(e.sessions.tracking)
 
 	// Only this middleware of the SDK's can tell it who a request is from, which
@@ -82,7 +79,8 @@ func callerOverHTTP(req mcp.Request) (who auth.Principal) {
 // Sessions returns the number of open sessions.
 func (e *Endpoint) Sessions() int { return e.sessions.count() }
 
-// EndStreams ends the streams that carry no call, so that a shutdown need not wait for them.
+// EndStreams ends open questions and the streams that carry no call, so that a
+// shutdown need not wait for them.
 func (e *Endpoint) EndStreams() { e.endStreams() }
 
 // Close ends every session.
@@ -104,17 +102,17 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// The token has done its work, and the SDK hands headers on.
 	r.Header.Set("Authorization", "Bearer checked")
 
-	method := message.Get("method").Str
-	if r.Method == http.MethodGet || method == "subscriptions/listen" {
+	if r.Method == http.MethodGet {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(e.streams, cancel)()
 		r = r.WithContext(ctx)
 	}
 	legacy := r.Header.Get("Mcp-Protocol-Version") < firstStateless
+	initializes := legacy && message.Get("method").Str == "initialize"
 	switch {
-	case legacy && method == "initialize":
-		release, ok := e.sessions.reserve()
+	case initializes && takesStreams(r):
+		release, ok := e.sessions.reserve(guard.Caller(r).Name)
 		if !ok {
 			w.Header().Set("Retry-After", "60")
 			refuse(w, http.StatusServiceUnavailable, codeRefused, "too many sessions are open; try again in a minute, or call without a session")
@@ -123,15 +121,22 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer release()
 		r.Header.Del(sessionHeader)
 		e.stateful.ServeHTTP(w, r)
-	case legacy && r.Header.Get(sessionHeader) != "":
+	case legacy && !initializes && r.Header.Get(sessionHeader) != "":
 		e.stateful.ServeHTTP(w, r)
-	case message.Get("params._meta.progressToken").Exists(), method == "subscriptions/listen":
+	case message.Get("params._meta.progressToken").Exists() && takesStreams(r):
 		e.streaming.ServeHTTP(w, r)
 	default:
 		// The reply is plain JSON, so a script need not claim to take event streams.
 		r.Header.Set("Accept", "application/json, text/event-stream")
 		e.plain.ServeHTTP(w, r)
 	}
+}
+
+// takesStreams reports whether the client can read server-sent events. One that
+// cannot is served without a session and without progress.
+func takesStreams(r *http.Request) bool {
+	accepted := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
+	return strings.Contains(accepted, "text/event-stream") || strings.Contains(accepted, "*/*")
 }
 
 // readMessage returns the one JSON-RPC message in the body, and puts the body back.
@@ -155,29 +160,19 @@ func (e *Endpoint) readMessage(w http.ResponseWriter, r *http.Request) (message 
 	return gjson.ParseBytes(body), true
 }
 
-var errNotJSON = &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the message is not valid JSON"}
-
-// checkMessage refuses all but one JSON object. A batch would run many calls on
-// one pass through the guards.
-func checkMessage(data []byte) *jsonrpc.Error {
-	switch value := jsontext.Value(data); {
-	case !value.IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
-		return errNotJSON
-	case value.Kind() != '{':
-		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "send one JSON-RPC message at a time; batches are not supported"}
-	}
-	return nil
-}
-
 // asksToStepUp answers 403 when an OAuth user lacks a scope that signing in
-// again would give them. Anyone else gets the engine's tool error.
+// again would give them, and that is all they lack. Anyone else gets the
+// engine's tool error.
 func (e *Endpoint) asksToStepUp(w http.ResponseWriter, who auth.Principal, message gjson.Result) bool {
 	if who.Scopes.Has(who.Grantable) || message.Get("method").Str != "tools/call" {
 		return false
 	}
 	call, _ := policy.ParseCall([]byte(message.Get("params.arguments").Raw)) // A malformed call needs no scope.
 	needed := call.NeededScopes()
-	if who.Scopes.Has(needed) || !who.Grantable.Has(needed) {
+	if who.Scopes.Has(needed) || !(who.Scopes | who.Grantable).Has(needed) {
+		return false
+	}
+	if op, _ := call.Operation(); !slices.Contains(withinReach(e.engine, who), op) {
 		return false
 	}
 	wanted := who.Scopes | needed
@@ -190,9 +185,4 @@ func refuse(w http.ResponseWriter, status int, code int64, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(unanswerable(code, message))
-}
-
-// unanswerable is the reply to a message whose id is not known.
-func unanswerable(code int64, message string) []byte {
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","error":{"code":%d,"message":%s},"id":null}`+"\n", code, arcane.Encode(message))
 }

@@ -42,6 +42,8 @@ type adapter struct {
 	split  bool
 	// caller names who made a request.
 	caller func(mcp.Request) auth.Principal
+	// listening ends when no answer to a question can arrive any more.
+	listening context.Context
 }
 
 func (a *adapter) newServer(cfg Config) *mcp.Server {

@@ -23,6 +23,7 @@ type sessions struct {
 }
 
 type usage struct {
+	owner string
 	calls int
 	last  time.Time
 }
@@ -38,17 +39,11 @@ func (s *sessions) count() int {
 }
 
 // reserve makes room for one session, until its initialize has been answered.
-func (s *sessions) reserve() (release func(), ok bool) {
+func (s *sessions) reserve(caller string) (release func(), ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.open)+s.opening >= s.limit {
-		var idlest *mcp.ServerSession
-		since := time.Now().Add(-evictAfter)
-		for session, use := range s.open {
-			if use.calls == 0 && use.last.Before(since) {
-				idlest, since = session, use.last
-			}
-		}
+		idlest := s.spare(caller)
 		if idlest == nil {
 			return nil, false
 		}
@@ -63,22 +58,42 @@ func (s *sessions) reserve() (release func(), ok bool) {
 	}, true
 }
 
+// spare returns the session that gives way to caller's new one, or nil. It is
+// one of whoever holds the most, so that a flood costs no one else theirs and
+// cannot keep them out.
+func (s *sessions) spare(caller string) (idlest *mcp.ServerSession) {
+	held, most := map[string]int{}, 0
+	for _, use := range s.open {
+		held[use.owner]++
+		most = max(most, held[use.owner])
+	}
+	isHoarded := most > held[caller]+1
+	for session, use := range s.open {
+		gives := held[use.owner] == most && (use.owner == caller || held[caller] < most)
+		if gives && use.calls == 0 && (isHoarded || time.Since(use.last) >= evictAfter) && (idlest == nil || use.last.Before(s.open[idlest].last)) {
+			idlest = session
+		}
+	}
+	return idlest
+}
+
 // tracking learns of each session, and of when it is in use.
 func (s *sessions) tracking(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		if session, ok := req.GetSession().(*mcp.ServerSession); ok && session.ID() != "" {
-			s.use(session, +1)
-			defer s.use(session, -1)
+			owner := callerOverHTTP(req).Name
+			s.use(session, owner, +1)
+			defer s.use(session, owner, -1)
 		}
 		return next(ctx, method, req)
 	}
 }
 
-func (s *sessions) use(session *mcp.ServerSession, calls int) {
+func (s *sessions) use(session *mcp.ServerSession, owner string, calls int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open[session] == nil {
-		s.open[session] = &usage{}
+		s.open[session] = &usage{owner: owner}
 		go func() {
 			_ = session.Wait() // However it ends, it is over.
 			s.mu.Lock()

@@ -18,24 +18,27 @@ import (
 	"github.com/rarcane-go/rarcane/policy"
 )
 
-// ServeStdio serves one caller, a message a line, until ctx ends, or in does and
-// every request read from it has its answer. It writes only JSON-RPC to out.
+// ServeStdio serves one caller, a message a line, until in or ctx ends and every
+// request taken so far has its answer. It writes only JSON-RPC to out.
 func ServeStdio(ctx context.Context, engine *policy.Engine, cfg Config, log *zap.Logger, who auth.Principal, in io.Reader, out io.Writer) error {
-	a := &adapter{engine: engine, log: log, split: cfg.Split, caller: func(mcp.Request) auth.Principal { return who }}
+	listening, stopListening := context.WithCancel(ctx)
+	defer stopListening()
 	conn := &lines{
-		out: out, messages: make(chan jsonrpc.Message), closed: make(chan struct{}),
+		out: out, listening: listening, messages: make(chan jsonrpc.Message), closed: make(chan struct{}),
 		unanswered: map[jsonrpc.ID]bool{}, answered: make(chan struct{}, 1),
 	}
-	go conn.scan(bufio.NewReaderSize(in, cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes)))
-	if err := a.newServer(cfg).Run(ctx, conn); err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
+	go func() {
+		defer stopListening()
+		conn.scan(bufio.NewReaderSize(in, cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes)))
+	}()
+	a := &adapter{engine: engine, log: log, split: cfg.Split, caller: func(mcp.Request) auth.Principal { return who }, listening: listening}
+	return a.newServer(cfg).Run(context.WithoutCancel(ctx), conn)
 }
 
 // lines is the stdio transport. The SDK's own ends the session at the first bad
 // line, and drops the answers to requests that were piped in.
 type lines struct {
+	listening context.Context
 	messages  chan jsonrpc.Message
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -54,65 +57,48 @@ func (l *lines) Close() error {
 	return nil
 }
 
-func (l *lines) Read(ctx context.Context) (jsonrpc.Message, error) {
-	select {
-	case message := <-l.messages:
-		return message, nil
-	case <-l.closed:
-		return nil, io.EOF
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (l *lines) Write(_ context.Context, message jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
-	}
-	if response, ok := message.(*jsonrpc.Response); ok {
-		defer l.expect(response.ID, false)
-	}
-	return l.write(append(data, '\n'))
-}
-
-func (l *lines) write(line []byte) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	_, err := l.out.Write(line)
-	return err
-}
-
-// expect records whether a request still waits for its answer, and returns how many do.
-func (l *lines) expect(id jsonrpc.ID, waits bool) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if waits {
-		l.unanswered[id] = true
-	} else if l.unanswered[id] {
-		delete(l.unanswered, id)
+// Read holds back the end of the input, at which the SDK cancels whatever still runs.
+func (l *lines) Read(context.Context) (jsonrpc.Message, error) {
+	for {
 		select {
-		case l.answered <- struct{}{}:
-		default:
+		case message := <-l.messages:
+			if l.admit(message) {
+				return message, nil
+			}
+		case <-l.listening.Done():
+			l.awaitAnswers()
+			return nil, io.EOF
+		case <-l.closed:
+			return nil, io.EOF
 		}
 	}
-	return len(l.unanswered)
 }
 
-func (l *lines) scan(in *bufio.Reader) {
-	defer l.Close()
-	for err := error(nil); err == nil; {
-		var line []byte
-		if line, err = in.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
-			for errors.Is(err, bufio.ErrBufferFull) {
-				_, err = in.ReadSlice('\n')
-			}
-			_ = l.write(unanswerable(codeRefused, fmt.Sprintf("the message is over the limit of %d bytes", in.Size())))
-		} else if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
-			l.deliver(bytes.Clone(line))
-		}
+// admit notes that a request waits for its answer. It refuses an id that is in
+// use, which the SDK would drop without a word.
+func (l *lines) admit(message jsonrpc.Message) bool {
+	request, ok := message.(*jsonrpc.Request)
+	if !ok || !request.IsCall() {
+		return true
 	}
-	for l.expect(jsonrpc.ID{}, false) > 0 {
+	l.mu.Lock()
+	inUse := l.unanswered[request.ID]
+	l.unanswered[request.ID] = true
+	l.mu.Unlock()
+	if inUse {
+		l.refuse(jsonrpc.CodeInvalidRequest, "a request with this id is still running; give each request its own id")
+	}
+	return !inUse
+}
+
+func (l *lines) awaitAnswers() {
+	for {
+		l.mu.Lock()
+		waiting := len(l.unanswered)
+		l.mu.Unlock()
+		if waiting == 0 {
+			return
+		}
 		select {
 		case <-l.answered:
 		case <-l.closed:
@@ -121,19 +107,56 @@ func (l *lines) scan(in *bufio.Reader) {
 	}
 }
 
+func (l *lines) Write(_ context.Context, message jsonrpc.Message) error {
+	data, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err = l.out.Write(append(data, '\n'))
+	if response, ok := message.(*jsonrpc.Response); ok {
+		delete(l.unanswered, response.ID)
+		select {
+		case l.answered <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}
+
+func (l *lines) refuse(code int64, message string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = l.out.Write(unanswerable(code, message)) // If out is gone, the next answer ends the session.
+}
+
+func (l *lines) scan(in *bufio.Reader) {
+	for err := error(nil); err == nil && l.listening.Err() == nil; {
+		var line []byte
+		if line, err = in.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
+			l.refuse(codeRefused, fmt.Sprintf("the message is over the limit of %d bytes", in.Size()))
+			for errors.Is(err, bufio.ErrBufferFull) {
+				_, err = in.ReadSlice('\n')
+			}
+		} else if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
+			l.deliver(bytes.Clone(line))
+		}
+	}
+}
+
 func (l *lines) deliver(line []byte) {
-	problem := checkMessage(line)
-	message, err := jsonrpc.DecodeMessage(line)
-	if problem != nil || err != nil {
-		problem = cmp.Or(problem, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "the line is not a JSON-RPC 2.0 message"})
-		_ = l.write(unanswerable(problem.Code, problem.Message)) // If out is gone, the next answer ends the session.
+	if problem := checkMessage(line); problem != nil {
+		l.refuse(problem.Code, problem.Message)
 		return
 	}
-	if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() && request.Method != "subscriptions/listen" {
-		l.expect(request.ID, true)
+	message, err := jsonrpc.DecodeMessage(line)
+	if err != nil {
+		l.refuse(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message")
+		return
 	}
 	select {
 	case l.messages <- message:
-	case <-l.closed:
+	case <-l.listening.Done():
 	}
 }

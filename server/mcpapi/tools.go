@@ -9,6 +9,8 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy"
 )
 
 const schemaURI = "rarcane://schema/mcp-tool"
@@ -93,12 +95,20 @@ func inputSchema(actions []string) *schema {
 	return s
 }
 
+// withinReach returns the operations that a caller may use, or could after
+// stepping up. A client keeps its list across that, so a tool shown as read-only
+// would go on being approved unasked once it can write.
+func withinReach(engine *policy.Engine, who auth.Principal) []*catalog.Operation {
+	who.Scopes |= who.Grantable
+	return engine.Operations(who)
+}
+
 // listingForCaller answers tools/list with what this caller may use.
 func (a *adapter) listingForCaller(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, req)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
-			ops := a.engine.Operations(a.caller(req))
+			ops := withinReach(a.engine, a.caller(req))
 			list.Tools = []*mcp.Tool{}
 			for _, tool := range a.offered() {
 				if described := tool.describe(ops); described != nil {
@@ -112,7 +122,7 @@ func (a *adapter) listingForCaller(next mcp.MethodHandler) mcp.MethodHandler {
 
 func (a *adapter) readSchema(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 	var actions []string
-	for _, op := range a.engine.Operations(a.caller(req)) {
+	for _, op := range withinReach(a.engine, a.caller(req)) {
 		actions = append(actions, op.Action())
 	}
 	text := arcane.Encode(inputSchema(slices.Compact(actions)))
