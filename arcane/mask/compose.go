@@ -73,7 +73,7 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 // scalarUnit hides what any of a scalar's uses would, and notes the uses that
 // would show some of it: Arcane reports each as a setting of its own.
 func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
-	u := unit{span: at, key: s.uses[0].path, value: s.value, flow: s.flow, style: unquoted}
+	u := unit{span: at, key: s.uses[0].path, value: s.value, flow: s.flow, style: unquoted, readable: map[string]bool{}}
 	first, start := s.uses[0].place.entry(s.value)
 	if first.name != "" && (start > 0 || s.uses[0].place.flag != "") {
 		u.key, u.prefix = u.key+"."+m.apply(place{kind: keyName}, first.name), start
@@ -104,7 +104,7 @@ func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
 	for _, use := range s.uses[1:] {
 		// Being repeated is not enough to stay hidden: a container's record has no such context.
 		if narrowed, _ := use.place.entry(s.value); !slices.Equal(spans[use.place], u.hidden) || u.sealed && !m.sealed(narrowed) {
-			u.readable = append(u.readable, use.path)
+			u.readable[use.path] = true
 		}
 	}
 	return u

@@ -42,19 +42,24 @@ type jsonWalker struct {
 	secrets []string // found in environments, to be hidden where they are repeated
 	out     []byte   // the masked form of text[:done]; nil until something changes
 	done    int
+	keys    map[string]kind // the clean keys seen so far, which every row of a list repeats
 }
 
-var walkers = sync.Pool{New: func() any { return new(jsonWalker) }}
+const maxKeys = 128
+
+var walkers = sync.Pool{New: func() any { return &jsonWalker{keys: map[string]kind{}} }}
 
 func (w *jsonWalker) release() {
 	w.m, w.input, w.text, w.secrets, w.out = nil, bytes.Buffer{}, "", nil, nil
 	w.decoder.Reset(&w.input)
+	clear(w.keys)
 	walkers.Put(w)
 }
 
 func (w *jsonWalker) run(m *Masker, doc []byte) error {
 	w.m, w.input, w.out, w.done = m, *bytes.NewBuffer(doc), nil, 0
 	w.decoder.Reset(&w.input, jsontext.AllowDuplicateNames(true))
+	clear(w.keys)
 	if _, err := w.value(place{}); err != nil {
 		return err
 	}
@@ -70,30 +75,30 @@ func (w *jsonWalker) value(p place) (string, error) {
 	if kind == '{' || kind == '[' {
 		return "", w.container(p, kind)
 	}
-	raw, err := w.decoder.ReadValue()
-	if err != nil {
-		return "", err
-	}
-	end := int(w.decoder.InputOffset())
-	start := end - len(raw)
+	s, at, err := w.read()
 	if kind == '0' && w.m.sealed(p) && (p.kind != secret || strings.Contains(strings.ToLower(p.name), "passw")) {
-		w.replace(start, end, Placeholder)
-	}
-	if kind != '"' {
-		return "", nil
-	}
-	s := w.text[start+1 : end-1]
-	if strings.IndexByte(s, '\\') >= 0 {
-		unquoted, err := jsontext.AppendUnquote(nil, raw)
-		if err != nil {
-			return "", err
+		w.replace(at, Placeholder)
+	} else if kind == '"' {
+		if masked := w.mask(p, s); masked != s {
+			w.replace(at, masked)
 		}
-		s = string(unquoted)
 	}
-	if masked := w.mask(p, s); masked != s {
-		w.replace(start, end, masked)
+	return s, err
+}
+
+// read takes the next scalar, and returns its place in the text and, for a string, its value.
+func (w *jsonWalker) read() (string, span, error) {
+	raw, err := w.decoder.ReadValue()
+	end := int(w.decoder.InputOffset())
+	at := span{end - len(raw), end}
+	if err != nil || raw[0] != '"' {
+		return "", at, err
 	}
-	return s, nil
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return w.text[at.start+1 : end-1], at, nil
+	}
+	unquoted, err := jsontext.AppendUnquote(nil, raw)
+	return string(unquoted), at, err
 }
 
 func (w *jsonWalker) container(p place, kind jsontext.Kind) error {
@@ -118,11 +123,10 @@ func (w *jsonWalker) container(p place, kind jsontext.Kind) error {
 func (w *jsonWalker) members(p place) error {
 	var value place // of a member called value, once a sibling has said what it is
 	for w.decoder.PeekKind() != '}' {
-		key, err := w.value(place{kind: keyName})
+		key, next, err := w.key(p)
 		if err != nil {
 			return err
 		}
-		next := p.field(key)
 		namesVariable := p.kind != opaque && p.kind != variable &&
 			(key == "key" && p.kind != environment || (key == "key" || key == "name") && p.kind == environment && p.listed)
 		if namesVariable {
@@ -141,6 +145,21 @@ func (w *jsonWalker) members(p place) error {
 		}
 	}
 	return nil
+}
+
+// key masks the next key of an object at p, and returns it with its value's place.
+func (w *jsonWalker) key(p place) (string, place, error) {
+	key, at, err := w.read()
+	if kind, seen := w.keys[key]; seen && p.kind == plain {
+		return key, place{kind: kind, name: key}, err
+	}
+	next := p.field(key)
+	if masked := w.m.apply(place{kind: keyName}, key); masked != key {
+		w.replace(at, masked)
+	} else if p.kind == plain && len(w.keys) < maxKeys {
+		w.keys[key] = next.kind
+	}
+	return key, next, err
 }
 
 // mask masks one string. Some keys hold whole files.
@@ -166,10 +185,9 @@ func (w *jsonWalker) mask(p place, s string) string {
 				return string(w.m.JSON([]byte(s)))
 			}
 		}
+		return w.m.Text(s)
 	}
-	if p.kind != plain && p.kind != keyName {
-		w.secrets = p.learn(w.secrets, s)
-	}
+	w.secrets = p.learn(w.secrets, s)
 	return w.m.apply(p, s)
 }
 
@@ -185,8 +203,8 @@ func (w *jsonWalker) compose(text string) string {
 	return w.m.Compose(text)
 }
 
-func (w *jsonWalker) replace(start, end int, s string) {
+func (w *jsonWalker) replace(at span, s string) {
 	// Masking may cut a character in two; AppendQuote then writes U+FFFD and the result is still valid.
-	w.out, _ = jsontext.AppendQuote(append(w.out, w.text[w.done:start]...), s)
-	w.done = end
+	w.out, _ = jsontext.AppendQuote(append(w.out, w.text[w.done:at.start]...), s)
+	w.done = at.end
 }

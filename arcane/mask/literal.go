@@ -68,11 +68,16 @@ func (l *literals) find(found []span, s string, r reach) []span {
 	if l == nil {
 		return found
 	}
+	// Secrets and text that are made to nearly match everywhere would take quadratic time.
+	budget := 1<<24 + 256*len(s)
 	for i := 0; i+minLiteral <= len(s); i++ {
 		if word, bit := startBit(s[i:]); l.starts[word]&bit == 0 {
 			continue
 		}
 		for _, n := range l.lengths {
+			if budget -= min(n, len(s)-i); budget < 0 {
+				return append(found, span{i, len(s)})
+			}
 			if i+n <= len(s) && l.reach[s[i:i+n]] >= r && (n >= minEmbedded || standsAlone(s, i, i+n)) {
 				found = append(found, span{i, i + n})
 				break

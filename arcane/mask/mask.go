@@ -77,7 +77,7 @@ func (m *Masker) knowing(secrets []string, reachOf func(string) reach) *Masker {
 // Text masks free text: logs, errors, descriptions. Clean text costs one scan
 // and no allocation.
 func (m *Masker) Text(s string) string {
-	if m == nil {
+	if m == nil || scan(s, place{}) == nil && m.literals.find(nil, s, inValues) == nil {
 		return s
 	}
 	return m.apply(place{}, s)
@@ -104,12 +104,14 @@ func settle(s string, mask func(string) string) string {
 // span is a range of bytes to hide.
 type span struct{ start, end int }
 
+func byStart(a, b span) int { return a.start - b.start }
+
 // merged sorts spans and joins those that touch.
 func merged(spans []span) []span {
 	if len(spans) < 2 {
 		return spans
 	}
-	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	slices.SortFunc(spans, byStart)
 	out := spans[:1]
 	for _, s := range spans[1:] {
 		if last := &out[len(out)-1]; s.start <= last.end {

@@ -46,6 +46,10 @@ func fill(fillings map[int]filling, units []unit, group []int, originals []unit)
 	}
 	used := make([]bool, len(originals))
 	var changed []int
+	alike := map[string]bool{} // whether the originals with one look all have one value
+	for look, from := range shown {
+		alike[look] = !slices.ContainsFunc(from, func(n int) bool { return originals[n].value != originals[from[0]].value })
+	}
 	for n, i := range group {
 		u := units[i]
 		look := u.value[u.prefix:]
@@ -64,7 +68,7 @@ func fill(fillings map[int]filling, units []unit, group []int, originals []unit)
 		case len(wanted[look]) == len(from):
 			n = from[rank]
 		case len(group) == len(originals) && inPlace:
-		case !slices.ContainsFunc(from, func(n int) bool { return originals[n].value != originals[from[0]].value }):
+		case alike[look]:
 			n = from[rank]
 		default:
 			return i, errAmbiguous

@@ -132,8 +132,15 @@ func verify(edited string, units []unit, fillings map[int]filling, after []unit)
 func (f filling) hiddenIn(u unit) bool {
 	if f.source == nil {
 		// Exactly, so that nothing was joined to a piece.
-		return len(u.readable) == 0 && !slices.ContainsFunc(f.spans, func(s span) bool { return !slices.Contains(u.hidden, s) })
+		return len(u.readable) == 0 && !slices.ContainsFunc(f.spans, func(s span) bool {
+			i, ok := slices.BinarySearchFunc(u.hidden, s, byStart)
+			return !ok || u.hidden[i] != s
+		})
 	}
-	return slices.Equal(merged(slices.Concat(u.hidden, f.spans)), u.hidden) &&
-		!slices.ContainsFunc(u.readable, func(path string) bool { return !slices.Contains(f.source.readable, path) })
+	for path := range u.readable {
+		if !f.source.readable[path] {
+			return false
+		}
+	}
+	return slices.Equal(merged(slices.Concat(u.hidden, f.spans)), u.hidden)
 }

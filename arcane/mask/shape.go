@@ -10,8 +10,10 @@ var tokenPrefixes = []string{
 	"ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "dckr_pat_", "xoxb-", "xoxp-", "sk_live_", "sk-ant-", "sk-proj-", "tskey-",
 }
 
+const minToken = 20
+
 func isToken(word string) bool {
-	if len(word) < 20 {
+	if len(word) < minToken {
 		return false
 	}
 	switch word[:3] {

@@ -29,9 +29,12 @@ func scan(s string, p place) []span {
 		for j < len(s) && nameBytes[s[j]] {
 			j++
 		}
-		if j == i {
+		switch {
+		case j == i:
 			i++
-		} else {
+		case j == len(s) && j-i < minToken && s[i] != '-': // nothing follows it, and it is too short to be a token
+			return sc.found
+		default:
 			i = max(j, sc.word(i, j))
 		}
 	}

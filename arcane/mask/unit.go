@@ -13,11 +13,11 @@ type unit struct {
 	value    string
 	prefix   int // the length of NAME= in an item of a list
 	style    style
-	quote    string // around a verbatim value
-	flow     bool   // inside [...] or {...}
-	hidden   []span // in value
-	sealed   bool   // hidden as a whole, so it cannot be edited around its placeholders
-	readable []string
+	quote    string          // around a verbatim value
+	flow     bool            // inside [...] or {...}
+	hidden   []span          // in value
+	sealed   bool            // hidden as a whole, so it cannot be edited around its placeholders
+	readable map[string]bool // the settings that aliases bring it to, and that would show it
 }
 
 // style is how a unit's value is written.

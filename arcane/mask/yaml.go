@@ -16,17 +16,18 @@ import (
 
 // Aliases can make a small file endless, or enormous.
 const (
-	maxDepth  = 64
-	maxVisits = 500_000
+	maxDepth    = 64
+	maxExpanded = 64 << 20
+	nodeCost    = 128
 )
 
 // yamlFile is a compose file's scalars, each with every place that it is used in.
 type yamlFile struct {
-	text    string // with standIn for each placeholder, which unquoted would be an alias
-	standIn string
-	scalars []*scalar // in the file's order
-	byNode  map[*yaml.Node]*scalar
-	visits  int
+	text     string // with standIn for each placeholder, which unquoted would be an alias
+	standIn  string
+	scalars  []*scalar // in the file's order
+	byNode   map[*yaml.Node]*scalar
+	expanded int
 }
 
 type scalar struct {
@@ -73,7 +74,8 @@ func parseYAML(text string) (*yamlFile, error) {
 }
 
 func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool, depth int) error {
-	if f.visits++; f.visits > maxVisits || depth > maxDepth {
+	name := strings.Join(path, ".")
+	if f.expanded += nodeCost + len(name) + len(f.valueOf(n)); f.expanded > maxExpanded || depth > maxDepth {
 		return errors.New("too many aliases")
 	}
 	flow = flow || n.Style&yaml.FlowStyle != 0
@@ -81,7 +83,7 @@ func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool, depth 
 	case yaml.AliasNode:
 		return f.visit(n.Alias, path, p, flow, depth+1)
 	case yaml.ScalarNode:
-		f.use(n, strings.Join(path, "."), p, flow)
+		f.use(n, name, p, flow)
 	case yaml.SequenceNode:
 		p.listed = true
 		for _, item := range n.Content {
