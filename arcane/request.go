@@ -16,7 +16,8 @@ import (
 //
 // {env} is the request's environment; other placeholders take its arguments in
 // order, and spare arguments are unused. A query parameter whose argument is
-// empty is left out. An empty string marks a dialect that cannot do this.
+// empty is left out, and a placeholder alone in the query skips its argument.
+// An empty string marks a dialect that cannot do this.
 type Route By[string]
 
 // A Request is one call to Arcane, not yet bound to a dialect.
@@ -101,8 +102,10 @@ func (r Request) render(d Dialect) (wire, error) {
 	query := url.Values{}
 	maps.Copy(query, r.query)
 	for pair := range strings.SplitSeq(fixed, "&") {
-		key, value, _ := strings.Cut(pair, "=")
-		if value = fill(value); value != "" {
+		key, value, named := strings.Cut(pair, "=")
+		if !named {
+			fill(key)
+		} else if value = fill(value); value != "" {
 			query[key] = append(slices.Clip(query[key]), value)
 		}
 	}

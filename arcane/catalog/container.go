@@ -14,25 +14,52 @@ func init() {
 	confirmed := Example{ID: "shop-web-1", Params: `{"confirm":true}`}
 	register(
 		list(Operation{
-			Name: "container.list", Summary: "List containers.", Env: Required,
+			Name: "container.list", Summary: "List containers.", Env: Required, Route: listContainersRoute,
 			Example: Example{Params: `{"state":"running"}`},
 		}, listContainers),
 		read(Operation{
 			Name: "container.get", Summary: "Show a container's state, ports, mounts and settings.",
-			Env: Required, ID: Required, Example: web,
+			Env: Required, ID: Required, Route: getContainerRoute, Example: web,
 		}, getContainer),
 		write(Operation{
 			Name: "container.start", Summary: "Start a container.",
-			Env: Required, ID: Required, Gentle: true, Example: Example{ID: "svc-04"},
+			Env: Required, ID: Required, Route: switchContainerRoute("start"), Gentle: true, Example: Example{ID: "svc-04"},
 		}, switchContainer("start")),
 		write(Operation{
 			Name: "container.stop", Summary: "Stop a container.",
-			Class: Destroy, Env: Required, ID: Required, Example: confirmed,
+			Class: Destroy, Env: Required, ID: Required, Route: switchContainerRoute("stop"), Example: confirmed,
 		}, switchContainer("stop")),
 		write(Operation{
 			Name: "container.restart", Summary: "Restart a container.",
-			Class: Destroy, Env: Required, ID: Required, Example: confirmed,
+			Class: Destroy, Env: Required, ID: Required, Route: switchContainerRoute("restart"), Example: confirmed,
 		}, switchContainer("restart")),
+		write(Operation{
+			Name: "container.create", Summary: "Create and start a container that belongs to no project.",
+			Env: Required, Route: createContainerRoute, Implies: []string{"container.start"},
+			Example: Example{Params: `{"name":"hello","image":"localhost:5000/demo/busybox:1","ports":{"80":"8090"}}`},
+		}, createContainer),
+		write(Operation{
+			Name: "container.update", Summary: "Pull a container's image, and recreate it if the image is new.",
+			Class: Destroy, Env: Required, ID: Required, Route: updateContainerRoute, Implies: []string{"container.redeploy"},
+			Example: Example{ID: "outdated", Params: `{"confirm":true}`},
+		}, updateContainer),
+		write(Operation{
+			Name: "container.redeploy", Summary: "Pull a container's image and recreate it.",
+			Class: Destroy, Env: Required, ID: Required, Route: redeployContainerRoute, Implies: []string{"image.pull", "container.restart"},
+			Example: Example{ID: "svc-02", Params: `{"confirm":true}`},
+		}, redeployContainer),
+		write(Operation{
+			Name: "container.delete", Summary: "Remove a container. Its volumes stay unless asked.",
+			Class: Destroy, Env: Required, ID: Required, Route: deleteContainerRoute, Example: Example{ID: "svc-24", Params: `{"confirm":true}`},
+		}, deleteContainer),
+		read(Operation{
+			Name: "container.stats", Summary: "Count containers; with an id, show that one's CPU and memory.",
+			Env: Required, ID: Optional, Route: countContainersRoute, Example: web,
+		}, containerStats),
+		read(Operation{
+			Name: "container.logs", Summary: "Show or search a container's last log lines.",
+			Env: Required, ID: Required, Route: logsRoute, Rest: restOfLogs, Example: Example{ID: "chatty", Params: `{"grep":"error"}`},
+		}, containerLogs),
 	)
 }
 
@@ -125,10 +152,9 @@ func getContainer(ctx context.Context, s *Session, ref string, _ noParams) (any,
 	return detail{out, found.whole}, err
 }
 
-// switchContainerRoute takes the container's id, and start, stop or restart.
-var switchContainerRoute = arcane.Route{
-	arcane.V1: "POST /environments/{env}/containers/{id}/{action}",
-	arcane.V3: "POST /agents/{env}/containers/{id}?action={action}",
+// switchContainerRoute is for start, stop or restart.
+func switchContainerRoute(action string) arcane.Route {
+	return renamed("POST", "/containers/{id}/"+action, "/containers/{id}?action="+action)
 }
 
 type switchPreview struct {
@@ -143,7 +169,7 @@ func switchContainer(action string) func(context.Context, *Session, string, noPa
 			return nil, err
 		}
 		c := found.value
-		req := switchContainerRoute.At(s.Env.ID, c.ID, action)
+		req := switchContainerRoute(action).At(s.Env.ID, c.ID)
 		change := &Change{
 			Targets:  []Target{c.target(s)},
 			Preview:  switchPreview{action, c.state()},

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,14 +11,8 @@ import (
 )
 
 var (
-	listContainersRoute = arcane.Route{
-		arcane.V1: "GET /environments/{env}/containers?includeInternal={all}",
-		arcane.V3: "GET /agents/{env}/containers?includeInternal={all}&includeHidden={all}",
-	}
-	getContainerRoute = arcane.Route{
-		arcane.V1: "GET /environments/{env}/containers/{id}",
-		arcane.V3: "GET /agents/{env}/containers/{id}",
-	}
+	listContainersRoute = renamed("GET", "/containers?includeInternal={all}", "/containers?includeInternal={all}&includeHidden={all}")
+	getContainerRoute   = onHost("GET", "/containers/{id}")
 )
 
 // knownLabels are the labels that rarcane acts on.
@@ -103,8 +98,10 @@ func (c containerSummary) name() string {
 func (c containerSummary) identity() (string, []string) { return c.ID, []string{c.name()} }
 
 // isActive reports whether the container has a process, or is about to.
-func (c containerSummary) isActive() bool {
-	return c.State == "running" || c.State == "restarting" || c.State == "paused"
+func (c containerSummary) isActive() bool { return isActive(c.State) }
+
+func isActive(state string) bool {
+	return state == "running" || state == "restarting" || state == "paused"
 }
 
 func (c containerSummary) target(s *Session) Target {
@@ -187,4 +184,31 @@ func findContainer(ctx context.Context, s *Session, ref string) (record[containe
 		return found, pickErr
 	}
 	return found, arcane.Errorf(arcane.UpstreamError, "Arcane lists %q but cannot inspect it: %v", ref, err).WithHint("Call again.")
+}
+
+// inspect reads several containers, and has the call mask their secrets. It
+// leaves out one that is gone by the time it is asked for.
+func inspect(ctx context.Context, s *Session, listed []containerSummary) ([]container, error) {
+	seen, errs, tasks := make([]container, len(listed)), make([]error, len(listed)), make([]func(), len(listed))
+	for i, c := range listed {
+		tasks[i] = func() {
+			if seen[i], errs[i] = arcane.Get[container](ctx, s.Arcane, getContainerRoute.At(s.Env.ID, c.ID)); arcane.Is(errs[i], arcane.NotFound) {
+				errs[i] = nil
+			}
+			seen[i].Name = c.name()
+			s.Caller.Hide(seen[i].Config.Env)
+		}
+	}
+	together(tasks...)
+	return slices.DeleteFunc(seen, func(c container) bool { return c.ID == "" }), cmp.Or(errs...)
+}
+
+// healthOutput returns what the last health check of an unhealthy container said.
+func (c container) healthOutput() string {
+	checks := c.State.Health.Log
+	if c.state().Health != "unhealthy" || len(checks) == 0 {
+		return ""
+	}
+	last := checks[len(checks)-1]
+	return strings.TrimSpace(fmt.Sprintf("exit %d %s", last.ExitCode, plainText(last.Output)))
 }

@@ -18,6 +18,7 @@ type Environment struct {
 	Name    string `json:"name"`
 	Status  string `json:"status"`
 	Enabled bool   `json:"enabled"`
+	URL     string `json:"apiUrl"`
 }
 
 // Ref returns what to pass as envId.

@@ -1,15 +1,8 @@
 package catalog
 
-import (
-	"context"
+import "context"
 
-	"github.com/rarcane-go/rarcane/arcane"
-)
-
-var listSyncsRoute = arcane.Route{
-	arcane.V1: "GET /environments/{env}/gitops-syncs",
-	arcane.V3: "GET /agents/{env}/gitops/syncs",
-}
+var listSyncsRoute = renamed("GET", "/gitops-syncs", "/gitops/syncs")
 
 // A gitopsSync is Arcane's record of one GitOps sync.
 type gitopsSync struct {

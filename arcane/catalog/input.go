@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/mask"
 )
 
 // Truncated ends a text that was cut to fit a result. Params that hold it are
@@ -48,8 +49,10 @@ var (
 
 // Params returns the operation's own params in one canonical form, whatever
 // way they were written.
-func (in *Input) Params() jsontext.Value {
-	doc, _ := json.Marshal(in.params, json.Deterministic(true), json.OmitZeroStructFields(true)) // It came from JSON.
+func (in *Input) Params() jsontext.Value { return withoutZeros(in.params) }
+
+func withoutZeros(params any) jsontext.Value {
+	doc, _ := json.Marshal(params, json.Deterministic(true), json.OmitZeroStructFields(true)) // It came from JSON.
 	return doc
 }
 
@@ -123,6 +126,9 @@ func (op *Operation) parseParams(in *Input, doc jsontext.Value) error {
 	case op.Class != Read && bytes.Contains(in.Params(), []byte(Truncated)):
 		return arcane.Errorf(arcane.InvalidParams, "params holds text that was cut at %s; writing it would lose the rest", Truncated).
 			WithHint("Change only what you need to, with params.edits or params.env.")
+	case op.Class != Read && op.Action() != "project" && bytes.Contains(in.Params(), []byte(mask.Placeholder)):
+		return arcane.Errorf(arcane.InvalidParams, "params holds %s, which only a project's files can keep", mask.Placeholder).
+			WithHint("Leave that param out to keep its value.")
 	}
 	if rules, ok := in.params.(checker); ok {
 		return rules.check()

@@ -67,9 +67,10 @@ type row struct {
 }
 
 type page struct {
-	Items []any `json:"items"`
-	Total int   `json:"total"`
-	Next  int   `json:"next,omitzero"`
+	Items []any  `json:"items"`
+	Total int    `json:"total"`
+	Next  int    `json:"next,omitzero"`
+	Note  string `json:"note,omitempty"`
 	// Unreachable gives the cause for each environment that did not answer.
 	Unreachable map[string]string `json:"unreachable,omitempty"`
 }
@@ -99,7 +100,7 @@ func listEverywhere(ctx context.Context, s *Session, in *Input, fetch func(conte
 
 func paginate(s *Session, in *Input, rows []row, unreachable map[string]string) (jsontext.Value, error) {
 	rows = arrange(s, in, rows)
-	out := page{Total: len(rows), Unreachable: unreachable}
+	out := page{Total: len(rows), Note: s.caveat, Unreachable: unreachable}
 	rows = rows[min(in.Offset, len(rows)):]
 	if len(rows) > in.Limit {
 		rows, out.Next = rows[:in.Limit], in.Offset+in.Limit

@@ -50,6 +50,8 @@ type Operation struct {
 	Env, ID Need
 	// Kind is what the id names. It defaults to the action.
 	Kind string
+	// Route is the one that does the operation's own work, if one does.
+	Route arcane.Route
 	// Implies names the operations whose effect this one always has. A rule
 	// that denies one of them denies this one.
 	Implies []string
@@ -160,6 +162,33 @@ func register(ops ...*Operation) {
 
 // All returns every operation, grouped by action.
 func All() []*Operation { return slices.Clone(operations) }
+
+// Endpoint returns the operation's route in d as "METHOD /path", without the
+// query. It is empty where Arcane's OpenAPI document would have nothing to list.
+func (op *Operation) Endpoint(d arcane.Dialect) string {
+	endpoint, _, _ := strings.Cut(arcane.By[string](op.Route).In(d), "?")
+	if strings.Contains(endpoint, "/ws/") {
+		return ""
+	}
+	return endpoint
+}
+
+// Routes returns the distinct endpoints of every operation in d.
+func Routes(d arcane.Dialect) []string {
+	var endpoints []string
+	for _, op := range operations {
+		endpoints = append(endpoints, op.Endpoint(d))
+	}
+	return distinct(endpoints)
+}
+
+// onHost returns a route of an environment that Arcane 3 only moved to /agents.
+func onHost(method, path string) arcane.Route { return renamed(method, path, path) }
+
+// renamed returns a route of an environment whose path differs from Arcane 3 on.
+func renamed(method, before, after string) arcane.Route {
+	return arcane.Route{arcane.V1: method + " /environments/{env}" + before, arcane.V3: method + " /agents/{env}" + after}
+}
 
 // Named returns the operation with the given name, or nil.
 func Named(name string) *Operation { return byName[name] }

@@ -6,14 +6,9 @@ import (
 	"slices"
 
 	"github.com/compose-spec/compose-go/v2/loader"
-
-	"github.com/rarcane-go/rarcane/arcane"
 )
 
-var listProjectsRoute = arcane.Route{
-	arcane.V1: "GET /environments/{env}/projects?archived=all",
-	arcane.V3: "GET /agents/{env}/projects?archived=all",
-}
+var listProjectsRoute = onHost("GET", "/projects?archived=all")
 
 // A projectSummary is a row of Arcane's project list, which alone among its
 // project routes has each service's state without the files.
@@ -68,11 +63,7 @@ func allProjects(ctx context.Context, s *Session) ([]projectSummary, error) {
 
 // findProject returns the project that ref names. Arcane's routes take only ids.
 func findProject(ctx context.Context, s *Session, ref string) (projectSummary, error) {
-	all, err := allProjects(ctx, s)
-	if err != nil {
-		return projectSummary{}, err
-	}
-	return pick("project", ref, all)
+	return find[projectSummary](ctx, s, "project", ref, listProjectsRoute.At(s.Env.ID))
 }
 
 // projectContainers returns a project's containers by name.

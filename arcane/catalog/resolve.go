@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -89,4 +90,53 @@ func shortID(id string) string {
 		return hex[:12]
 	}
 	return id
+}
+
+// pickRecord returns the record that ref names in a list.
+func pickRecord[T identifiable](ctx context.Context, s *Session, kind, ref string, req arcane.Request) (record[T], error) {
+	records, err := getRecords[T](ctx, s, req)
+	if err != nil {
+		return record[T]{}, err
+	}
+	candidates := make([]namedRecord[T], len(records))
+	for i, r := range records {
+		candidates[i] = namedRecord[T](r)
+	}
+	found, err := pick(kind, ref, candidates)
+	return record[T](found), err
+}
+
+type namedRecord[T identifiable] record[T]
+
+func (r namedRecord[T]) identity() (string, []string) { return r.value.identity() }
+
+// distinct returns items in order, without repeats or zero values.
+func distinct[T comparable](items []T) []T {
+	seen := map[T]bool{*new(T): true}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}
+
+// find returns the thing that ref names in a list.
+func find[T identifiable](ctx context.Context, s *Session, kind, ref string, req arcane.Request) (T, error) {
+	found, err := pickRecord[T](ctx, s, kind, ref, req)
+	return found.value, err
+}
+
+// checkUnused refuses a name that one of items has, since Arcane would make a twin.
+func checkUnused[T identifiable](kind, name string, items []T) error {
+	for _, item := range items {
+		if _, names := item.identity(); slices.Contains(names, name) {
+			return arcane.Errorf(arcane.Conflict, "%s %q already exists", kind, name).WithHint("Choose another name, or use the one that exists.")
+		}
+	}
+	return nil
+}
+
+// keep returns the items that match, and leaves items as it is.
+func keep[T any](items []T, match func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !match(item) })
 }

@@ -27,6 +27,8 @@ type Session struct {
 	Caller   Caller
 
 	wantsRecords bool
+	// caveat is what a list must say about its rows.
+	caveat string
 }
 
 // in returns a session like s in another environment.
@@ -130,6 +132,37 @@ func send(req arcane.Request, result any) func(context.Context, *arcane.Writer) 
 		_, err := w.Send(ctx, req)
 		return result, err
 	}
+}
+
+// sendFor makes a write and returns the data in Arcane's reply.
+func sendFor[T any](ctx context.Context, w *arcane.Writer, req arcane.Request) (data T, err error) {
+	reply, err := w.Send(ctx, req)
+	if err != nil {
+		return data, err
+	}
+	if err := reply.Decode(&data); err != nil {
+		return data, arcane.Errorf(arcane.OutcomeUnknown, "the write was sent, but %s", arcane.AsError(err).Message).WithHint("It may have run.")
+	}
+	return data, nil
+}
+
+// single returns a change that is one request, and whose preview is also its result.
+func single(target Target, req arcane.Request, shown any, settle string) *Change {
+	return &Change{Targets: []Target{target}, Preview: shown, Requests: []arcane.Request{req}, Settle: settle, Run: send(req, shown)}
+}
+
+// A named is the least that a preview or a result can say.
+type named struct {
+	Name string `json:"name"`
+	ID   string `json:"id,omitempty"`
+}
+
+// flag is the argument of a query parameter that is left out when it is false.
+func flag(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
 }
 
 // nextCall writes a call for a hint, as in "container.logs id=web envId=nas".

@@ -38,8 +38,9 @@ type statusResult struct {
 		Dialect string `json:"dialect"`
 		Tested  string `json:"tested"`
 	} `json:"arcane"`
-	Environments []string `json:"environments,omitempty"`
-	Warnings     []string `json:"warnings,omitempty"`
+	Environments []string           `json:"environments,omitempty"`
+	Unfinished   []unfinishedChange `json:"unfinished,omitempty"`
+	Warnings     []string           `json:"warnings,omitempty"`
 }
 
 func status(ctx context.Context, s *Session, _ string, _ noParams) (any, error) {
@@ -52,6 +53,7 @@ func status(ctx context.Context, s *Session, _ string, _ noParams) (any, error) 
 	switch {
 	case err == nil:
 	case arcane.AsError(err).Status == 403:
+		envs = keep([]Environment{{ID: arcane.LocalEnv}}, s.Caller.Sees)
 		out.Warnings = append(out.Warnings, "the API key may not list environments, so envId takes only default")
 	default:
 		return nil, arcane.AsError(err).With("rarcane", out.Self)
@@ -63,6 +65,9 @@ func status(ctx context.Context, s *Session, _ string, _ noParams) (any, error) 
 	}
 	for _, env := range envs {
 		out.Environments = append(out.Environments, env.Ref())
+	}
+	if out.Unfinished, err = unfinishedChanges(ctx, s, envs); err != nil {
+		out.Warnings = append(out.Warnings, "the history of changes cannot be read: "+err.Error())
 	}
 	return out, nil
 }

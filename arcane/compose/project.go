@@ -31,6 +31,7 @@ type Service struct {
 	Profiles      []string
 	Replicas      int
 	Healthcheck   bool              // the file declares one; the image may have its own
+	Publishes     bool              // it has a port on the host
 	DependsOn     map[string]string // service to condition
 	Volumes       []string          // named volumes, by Docker's names
 	Networks      []string          // by Docker's names
@@ -67,7 +68,7 @@ func Load(files Files) (*Project, error) {
 func (m *model) summarize(name string, c types.ServiceConfig) Service {
 	s := Service{
 		Name: name, Image: c.Image, Build: c.Build != nil, Restart: c.Restart, ContainerName: c.ContainerName,
-		Profiles: c.Profiles, Replicas: c.GetScale(), VolumesFrom: c.VolumesFrom,
+		Profiles: c.Profiles, Replicas: c.GetScale(), VolumesFrom: c.VolumesFrom, Publishes: len(c.Ports) > 0,
 	}
 	if h := c.HealthCheck; h != nil {
 		s.Healthcheck = !h.Disable && (len(h.Test) == 0 || h.Test[0] != "NONE")

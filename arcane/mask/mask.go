@@ -56,6 +56,15 @@ func (m *Masker) WithDotEnv(text string) *Masker {
 	return m.repeating(dotEnvSecrets(nil, text))
 }
 
+// WithCompose is WithDotEnv for a compose file.
+func (m *Masker) WithCompose(text string) *Masker {
+	file, err := parseYAML(text)
+	if err != nil {
+		return m
+	}
+	return m.repeating(file.secrets())
+}
+
 // repeating learns secrets that were found in one part of a document, for the
 // rest of it. A password such as "postgres" is not looked for in images and names.
 func (m *Masker) repeating(secrets []string) *Masker {

@@ -1,0 +1,192 @@
+// Package history keeps a project's earlier files on disk, so that a change can
+// be undone even if the process that made it dies.
+//
+// Each project has a folder of numbered entries. An entry is N.open.json from
+// before the change's first write until its outcome is known, and then N.json.
+// The process that makes the change holds the folder's lock file all that time,
+// which is how other processes tell a running change from an abandoned one.
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+)
+
+// version is that of the stored format.
+const version = 1
+
+// Keep is how many entries a project keeps. An unfinished one is never dropped.
+const Keep = 10
+
+// An Outcome is how a change ended.
+type Outcome string
+
+// Running and Unfinished are never stored: they describe an open entry.
+const (
+	Saved      Outcome = "saved"       // the files were written, and nothing deployed
+	Done       Outcome = "done"        // deployed and seen to work
+	Undone     Outcome = "undone"      // it failed, and all is as it was
+	Failed     Outcome = "failed"      // it failed, and so did going back
+	Superseded Outcome = "superseded"  // it never ended, and a later change did
+	Running    Outcome = "running"     // a live process is at it
+	Unfinished Outcome = "unfinished"  // nobody is
+)
+
+// Files is a project's text, secrets and all.
+type Files struct {
+	Compose  string `json:"composeContent"`
+	Override string `json:"overrideContent,omitempty"`
+	Env      string `json:"envContent"`
+}
+
+// A Service is what one service ran before the change.
+type Service struct {
+	Name    string `json:"name"`
+	Running bool   `json:"running"`
+	// Image is the reference that its container was made from, and ImageID and
+	// Digest are what that meant then. A built image has no digest.
+	Image   string `json:"image"`
+	ImageID string `json:"imageId"`
+	Digest  string `json:"digest,omitempty"`
+}
+
+// An Entry is one change, with what the project was before it.
+type Entry struct {
+	Version   int       `json:"version"`
+	Number    int       `json:"entry"`
+	EnvID     string    `json:"envId"`
+	EnvName   string    `json:"envName,omitempty"`
+	ProjectID string    `json:"projectId"`
+	Project   string    `json:"project"`
+	Operation string    `json:"operation"`
+	Caller    string    `json:"caller"`
+	Started   time.Time `json:"started"`
+	// Changed names what the change set out to alter.
+	Changed  []string  `json:"changed,omitempty"`
+	Outcome  Outcome   `json:"outcome,omitempty"`
+	Before   Files     `json:"before"`
+	Services []Service `json:"services,omitempty"`
+}
+
+// A Store is the history of every project. Reading it creates nothing.
+type Store struct{ root string }
+
+// In returns the store in a state folder.
+func In(stateDir string) Store { return Store{filepath.Join(stateDir, "history")} }
+
+const openSuffix, closedSuffix = ".open.json", ".json"
+
+func (s Store) folder(envID, projectID string) string {
+	return filepath.Join(s.root, url.QueryEscape(envID+"_"+projectID))
+}
+
+func lockIn(folder string) *flock.Flock { return flock.New(filepath.Join(folder, "lock")) }
+
+// List returns a project's entries, oldest first.
+func (s Store) List(envID, projectID string) ([]Entry, error) {
+	return survey(s.folder(envID, projectID), closedSuffix)
+}
+
+// Unfinished returns, oldest first, every change that no live process is running
+// and whose outcome was never recorded. With an error it returns what it could read.
+func (s Store) Unfinished() ([]Entry, error) {
+	folders, err := os.ReadDir(s.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var all []Entry
+	for _, folder := range folders {
+		if folder.IsDir() {
+			entries, readErr := survey(filepath.Join(s.root, folder.Name()), openSuffix)
+			all, err = append(all, entries...), errors.Join(err, readErr)
+		}
+	}
+	all = slices.DeleteFunc(all, func(e Entry) bool { return e.Outcome != Unfinished })
+	slices.SortStableFunc(all, func(a, b Entry) int { return a.Started.Compare(b.Started) })
+	return all, err
+}
+
+// Forget removes the history of a project that no longer exists.
+func (s Store) Forget(envID, projectID string) error { return os.RemoveAll(s.folder(envID, projectID)) }
+
+// survey reads entries and says of each open one whether it is running. It asks
+// the lock first, so that a change which ends meanwhile is not taken for abandoned.
+func survey(folder, suffix string) ([]Entry, error) {
+	lock := flock.New(lockIn(folder).Path(), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	idle, err := lock.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		idle = true
+	} else if err != nil {
+		return nil, err
+	}
+	entries, err := readFolder(folder, suffix)
+	for i := range entries {
+		switch e := &entries[i]; {
+		case e.Outcome != "":
+		case !idle && i == len(entries)-1:
+			e.Outcome = Running
+		default:
+			e.Outcome = Unfinished
+		}
+	}
+	return entries, err
+}
+
+func readFolder(folder, suffix string) ([]Entry, error) {
+	files, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var entries []Entry
+	for _, file := range files {
+		if _, isEntry := numberOf(file.Name()); !isEntry || !strings.HasSuffix(file.Name(), suffix) {
+			continue
+		}
+		entry, readErr := readEntry(filepath.Join(folder, file.Name()))
+		if readErr == nil {
+			entries = append(entries, entry)
+		} else if !errors.Is(readErr, fs.ErrNotExist) { // It was closed or dropped just now.
+			err = errors.Join(err, readErr)
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Number, b.Number) })
+	return entries, err
+}
+
+func numberOf(name string) (int, bool) {
+	digits, rest, _ := strings.Cut(name, ".")
+	number, err := strconv.Atoi(digits)
+	return number, err == nil && ("."+rest == openSuffix || "."+rest == closedSuffix)
+}
+
+// readEntry keeps the decoder's error to itself, since that can quote a secret.
+func readEntry(path string) (Entry, error) {
+	var entry Entry
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return entry, err
+	}
+	var head struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(data, &head) == nil && head.Version > version {
+		return entry, fmt.Errorf("%s has format %d and this rarcane knows only %d; upgrade rarcane", path, head.Version, version)
+	}
+	if head.Version < 1 || json.Unmarshal(data, &entry) != nil {
+		return entry, fmt.Errorf("%s is damaged; move it away", path)
+	}
+	return entry, nil
+}

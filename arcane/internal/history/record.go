@@ -1,0 +1,99 @@
+package history
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+// A Record is the entry of a change that this process is making.
+type Record struct {
+	Entry
+	folder  string
+	earlier []Entry
+	lock    *flock.Flock
+}
+
+// Begin numbers an entry and has it on disk when it returns. The caller holds
+// the project, and must Release the record.
+func (s Store) Begin(entry Entry) (*Record, error) {
+	folder := s.folder(entry.EnvID, entry.ProjectID)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	r := &Record{Entry: entry, folder: folder, lock: lockIn(folder)}
+	r.Version, r.Number, r.Started = version, 1, time.Now().UTC().Truncate(time.Second)
+	err := r.lock.Lock()
+	if err == nil {
+		r.earlier, err = readFolder(folder, closedSuffix)
+	}
+	if len(r.earlier) > 0 {
+		r.Number = r.earlier[len(r.earlier)-1].Number + 1
+	}
+	if err == nil {
+		err = r.store(r.Entry)
+	}
+	if err != nil {
+		r.Release()
+		return nil, err
+	}
+	return r, nil
+}
+
+// End records the outcome and drops the oldest entries. A change that is Done
+// leaves the project in a known state, and so supersedes unfinished ones.
+func (r *Record) End(outcome Outcome) error {
+	err := r.close(r.Entry, outcome)
+	for i, e := range r.earlier {
+		if e.Outcome == "" && outcome == Done {
+			err = errors.Join(err, r.close(e, Superseded))
+		} else if e.Outcome != "" && len(r.earlier)-i >= Keep {
+			// An entry is still named open if its process died in the middle of closing it.
+			err = errors.Join(err, os.RemoveAll(r.path(e, closedSuffix)), os.RemoveAll(r.path(e, openSuffix)))
+		}
+	}
+	return err
+}
+
+// Discard removes the entry of a change that turned out to change nothing.
+func (r *Record) Discard() error { return os.Remove(r.path(r.Entry, openSuffix)) }
+
+// Release lets go of the entry, which is unfinished unless it has ended.
+func (r *Record) Release() { r.lock.Close() }
+
+func (r *Record) path(e Entry, suffix string) string {
+	return filepath.Join(r.folder, strconv.Itoa(e.Number)+suffix)
+}
+
+func (r *Record) close(e Entry, outcome Outcome) error {
+	e.Outcome = outcome
+	if err := r.store(e); err != nil {
+		return err
+	}
+	return os.Rename(r.path(e, openSuffix), r.path(e, closedSuffix))
+}
+
+// store syncs the folder as well as the file, or a power cut could lose the name.
+func (r *Record) store(e Entry) error {
+	data, err := json.Marshal(e, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	err = renameio.WriteFile(r.path(e, openSuffix), append(data, '\n'), 0o600, renameio.WithTempDir(r.folder), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	folder, err := os.Open(r.folder)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}
