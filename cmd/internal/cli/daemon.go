@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/auth/guard"
+	"github.com/rarcane-go/rarcane/auth/oauth"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
 	"github.com/rarcane-go/rarcane/policy"
 	"github.com/rarcane-go/rarcane/server"
@@ -23,6 +23,7 @@ type daemon struct {
 	log     *zap.Logger
 	engine  *policy.Engine
 	tokens  *auth.Tokens
+	oauth   *oauth.Server // nil in bearer mode
 	server  *server.Server
 	close   func()
 }
@@ -68,7 +69,9 @@ func (a *app) newDaemon(s *config.Settings, log *zap.Logger) (*daemon, error) {
 		cfg.Hosts, cfg.Origins = append(cfg.Hosts, public.Hostname()), append(cfg.Origins, l.PublicURL)
 	}
 	if s.OAuth.Enabled() {
-		return nil, errors.New("this build has no OAuth mode")
+		if err := d.addOAuth(s, &cfg); err != nil {
+			return nil, err
+		}
 	}
 	d.server, err = server.New(cfg)
 	return d, err
@@ -99,6 +102,7 @@ func (d *daemon) reload() {
 		{"policy", d.engine.Reload},
 		{"named tokens", d.tokens.Reload},
 		{"static token", d.reloadStaticToken},
+		{"list of who may sign in", d.reloadPeople},
 		{"TLS certificate", d.server.Reload},
 	} {
 		if err := part.reload(); err != nil {

@@ -37,7 +37,7 @@ func (a *app) rootCommand() *cobra.Command {
 	add("Set up", a.initCommand(), a.connectCommand(), a.doctorCommand(), a.setupCommand())
 	add("Serve", serve, a.mcpCommand(), a.watchCommand(), a.healthcheckCommand())
 	add("Operate", append(a.shortCommands(), a.statusCommand(), a.callCommand())...)
-	add("Govern", a.tokenCommand(), a.policyCommand(), a.approvalsCommand(), a.auditCommand())
+	add("Govern", a.tokenCommand(), a.oauthCommand(), a.policyCommand(), a.approvalsCommand(), a.auditCommand())
 	root.SetHelpCommand(a.helpCommand())
 	return root
 }

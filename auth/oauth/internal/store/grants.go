@@ -1,0 +1,80 @@
+package store
+
+import (
+	"time"
+
+	"github.com/rarcane-go/rarcane/auth"
+)
+
+// MaxGrants is how many grants one person keeps. The longest unused goes first.
+const MaxGrants = 100
+
+// A Grant is one person's sign-in with one client. Every token belongs to one,
+// and ends with it.
+type Grant struct {
+	ID                 string
+	User               User
+	Client, ClientName string
+	Scopes             auth.Scopes
+	// Family is the part that all of the grant's refresh tokens share. Current is
+	// the one in force, which was derived from Previous and Salt.
+	Family, Current, Previous, Salt []byte
+	Created, Refreshed, Expires     time.Time
+}
+
+const selectGrants = `SELECT ` + userColumns + `, grants.id, client, name, scopes, family, current, previous, salt, created, refreshed, grants.expires
+	FROM grants JOIN users ON users.id = user JOIN clients ON clients.id = client WHERE grants.expires > ? `
+
+func (g *Grant) fields() []any {
+	return append(g.User.fields(), &g.ID, &g.Client, &g.ClientName, words{&g.Scopes}, &g.Family, &g.Current, &g.Previous, &g.Salt,
+		unix{&g.Created}, unix{&g.Refreshed}, unix{&g.Expires})
+}
+
+// AddGrant keeps a new grant.
+func (tx Tx) AddGrant(g Grant) error {
+	err := tx.exec(`INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?, ?)`,
+		g.ID, g.User.ID, g.Client, g.Scopes.String(), g.Family, g.Current, tx.now, tx.now, g.Expires.Unix())
+	if err != nil {
+		return err
+	}
+	return tx.exec(`DELETE FROM grants WHERE rowid IN
+		(SELECT rowid FROM grants WHERE user = ? ORDER BY refreshed DESC, rowid DESC LIMIT -1 OFFSET ?)`, g.User.ID, MaxGrants)
+}
+
+// Rotate puts the next refresh token in force.
+func (tx Tx) Rotate(id string, next, salt []byte, expires time.Time) error {
+	return tx.exec(`UPDATE grants SET previous = current, current = ?, salt = ?, refreshed = ?, expires = ? WHERE id = ?`,
+		next, salt, tx.now, expires.Unix(), id)
+}
+
+// Grant returns a grant by its id.
+func (tx Tx) Grant(id string) (g Grant, err error) {
+	err = tx.sql.QueryRow(selectGrants+`AND grants.id = ?`, tx.now, id).Scan(g.fields()...)
+	return g, err
+}
+
+// GrantOfFamily returns the grant that a family of refresh tokens belongs to.
+func (tx Tx) GrantOfFamily(family []byte) (g Grant, err error) {
+	err = tx.sql.QueryRow(selectGrants+`AND family = ?`, tx.now, family).Scan(g.fields()...)
+	return g, err
+}
+
+// Grants returns them all, by person and age.
+func (tx Tx) Grants() (grants []Grant, err error) {
+	rows, err := tx.sql.Query(selectGrants+`ORDER BY email, grants.rowid`, tx.now)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var g Grant
+		if err := rows.Scan(g.fields()...); err != nil {
+			return nil, err
+		}
+		grants = append(grants, g)
+	}
+	return grants, rows.Err()
+}
+
+// DeleteGrant ends a grant, if there is one.
+func (tx Tx) DeleteGrant(id string) error { return tx.exec(`DELETE FROM grants WHERE id = ?`, id) }

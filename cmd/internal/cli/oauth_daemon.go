@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/rarcane-go/rarcane/auth/oauth"
+	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/server"
+)
+
+// addOAuth opens the authorization server, and gives cfg its routes and its tokens.
+func (d *daemon) addOAuth(s *config.Settings, cfg *server.Config) (err error) {
+	o := s.OAuth
+	d.oauth, err = oauth.Open(oauth.Config{
+		PublicURL: s.Listener.PublicURL, Files: oauthFiles(s), Log: d.log,
+		Provider: oauth.Provider{Issuer: o.Issuer, ClientID: o.ClientID, ClientSecret: o.ClientSecret},
+		People:   oauthPeople(o), Granted: d.engine.GrantedScopes, RedirectURIs: o.RedirectURIs,
+		AccessTTL: o.AccessTTL, RefreshTTL: o.RefreshTTL, CodeTTL: o.CodeTTL,
+		RegisterRPM: o.RegisterRPM, AuthorizeRPM: o.AuthorizeRPM,
+	})
+	if err != nil {
+		return err
+	}
+	closeRest := d.close
+	d.close = func() {
+		closeRest()
+		if err := d.oauth.Close(); err != nil {
+			d.log.Warn("cannot close the OAuth database", zap.Error(err))
+		}
+	}
+
+	if o.DisableStaticToken {
+		cfg.Credentials.Verifiers = nil
+	}
+	cfg.Credentials.Verifiers = append(cfg.Credentials.Verifiers, d.oauth)
+	cfg.OAuth, cfg.Credentials.ResourceMetadata = d.oauth, d.oauth.ResourceMetadata()
+	d.log.Info("signing people in", zap.String("provider", o.Issuer), zap.String("redirectURI", d.oauth.CallbackURL()))
+	return nil
+}
+
+func oauthPeople(o config.OAuth) oauth.People {
+	return oauth.People{Admin: o.AdminEmail, Emails: o.AllowedEmails, Domains: o.AllowedDomains}
+}
+
+func (d *daemon) reloadPeople() error {
+	if d.oauth == nil {
+		return nil
+	}
+	s, err := config.Load(d.environ, config.Daemon)
+	if err == nil {
+		d.oauth.SetPeople(oauthPeople(s.OAuth))
+	}
+	return err
+}
