@@ -5,6 +5,7 @@ package metrics
 import (
 	"net/http"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/auth/guard"
 )
 
@@ -21,12 +23,19 @@ type Metrics struct {
 	registry *prometheus.Registry
 	factory  promauto.Factory
 
-	calls, decisions, refusals, requests *prometheus.CounterVec
-	callSeconds, requestSeconds          *prometheus.HistogramVec
-	arcaneUp                             *prometheus.GaugeVec
+	calls, failures, decisions, refusals, requests *prometheus.CounterVec
+	callSeconds, requestSeconds                    *prometheus.HistogramVec
+	arcaneUp                                       *prometheus.GaugeVec
 }
 
 var buckets = []float64{.005, .025, .1, .25, .5, 1, 2.5, 10, 30, 120}
+
+// failureCodes have a counter of their own, which starts at zero. A series of
+// rarcane_calls_total starts at one, so an alert on it would miss a first failure.
+var failureCodes = []arcane.Code{
+	arcane.NotFound, arcane.Conflict, arcane.Unsupported, arcane.Unauthorized,
+	arcane.UpstreamError, arcane.ConnectionFailed, arcane.OutcomeUnknown, arcane.InternalError,
+}
 
 // New returns the metrics of one daemon.
 func New(version string) *Metrics {
@@ -45,6 +54,7 @@ func New(version string) *Metrics {
 	m := &Metrics{
 		registry: registry, factory: f,
 		calls:          counter("rarcane_calls_total", "Calls that ended, by operation and outcome: ok, preview or an error code.", "operation", "outcome"),
+		failures:       counter("rarcane_call_failures_total", "Calls that were tried and failed, by error code.", "code"),
 		callSeconds:    histogram("rarcane_call_duration_seconds", "Time from a call's arrival to the end of its work.", "operation"),
 		decisions:      counter("rarcane_policy_decisions_total", "Writes that went ahead (allowed, confirmed, approved), and refusals by error code.", "decision"),
 		refusals:       counter("rarcane_guard_refusals_total", "HTTP requests that a guard refused.", "reason"),
@@ -56,6 +66,9 @@ func New(version string) *Metrics {
 	// A series that starts at zero shows its first increase.
 	for _, reason := range guard.Reasons() {
 		m.refusals.WithLabelValues(string(reason))
+	}
+	for _, code := range failureCodes {
+		m.failures.WithLabelValues(string(code))
 	}
 	return m
 }
@@ -77,6 +90,9 @@ func (m *Metrics) Handler() http.Handler {
 // Call counts a call.
 func (m *Metrics) Call(operation, outcome string, elapsed time.Duration) {
 	m.calls.WithLabelValues(operation, outcome).Inc()
+	if slices.Contains(failureCodes, arcane.Code(outcome)) {
+		m.failures.WithLabelValues(outcome).Inc()
+	}
 	m.callSeconds.WithLabelValues(operation).Observe(elapsed.Seconds())
 }
 

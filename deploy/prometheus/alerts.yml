@@ -1,0 +1,57 @@
+groups:
+  - name: rarcane
+    rules:
+      - alert: RarcaneDown
+        expr: up{job="rarcane"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "rarcane at {{ $labels.instance }} cannot be scraped"
+          description: "It is down, or it refuses Prometheus's token. Run: rarcane doctor"
+
+      - alert: ArcaneDown
+        expr: rarcane_arcane_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "rarcane at {{ $labels.instance }} cannot reach Arcane"
+          description: "Calls fail until it can. Start Arcane, or run: rarcane doctor"
+
+      - alert: ArcaneRefusesKey
+        expr: increase(rarcane_call_failures_total{code="unauthorized"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Arcane refused the key of rarcane at {{ $labels.instance }}"
+          description: "It has expired, was revoked, or lacks a permission. Run: rarcane doctor"
+
+      - alert: RarcaneWriteOutcomeUnknown
+        expr: increase(rarcane_call_failures_total{code="outcome_unknown"}[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A write by rarcane at {{ $labels.instance }} got no verdict"
+          description: "It may be half done, and is never retried. Find its target with: rarcane audit"
+
+      - alert: RarcaneInternalError
+        expr: increase(rarcane_call_failures_total{code="internal_error"}[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "rarcane at {{ $labels.instance }} failed inside"
+          description: "Its disk may be full, or this is a bug. The log has the cause."
+
+      - alert: RarcaneCallsFailing
+        expr: |
+          sum by (job, instance) (rate(rarcane_call_failures_total{code=~"upstream_error|connection_failed"}[10m]))
+            / sum by (job, instance) (rate(rarcane_calls_total[10m])) > 0.25
+          unless on (job, instance) rarcane_arcane_up == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Arcane fails over a quarter of the calls from {{ $labels.instance }}"
+          description: "Arcane itself answers, so one of its environments may be offline. Run: rarcane environment list"
+
+      - alert: RarcaneRefusingRequests
+        expr: sum by (job, instance) (increase(rarcane_guard_refusals_total[10m])) > 50
+        labels: {severity: warning}
+        annotations:
+          summary: "rarcane at {{ $labels.instance }} is turning many requests away"
+          description: "A client is set up wrongly, or someone is probing. The log names the peer and the setting."
