@@ -1,0 +1,49 @@
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always 2>/dev/null)
+
+.PHONY: build install dist demo docs lint test test-race test-live test-e2e conformance bench soak
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION:v%=%)" -o bin/rarcane ./cmd/rarcane
+
+install: build
+	install -d $(DESTDIR)$(PREFIX)/bin
+	install -m 755 bin/rarcane $(DESTDIR)$(PREFIX)/bin/rarcane
+
+dist:
+	deploy/dist.sh
+
+demo:
+	go run ./cmd/demo
+
+# Rewrites the generated pages. `make test` fails while they are out of date.
+docs:
+	go test ./cmd/internal/config ./arcane/catalog -run Docs -update
+
+lint:
+	go vet -tags live,e2e,bench ./...
+	golangci-lint run ./...
+
+test:
+	go test ./...
+
+test-race:
+	go test -race -timeout 30m ./...
+
+# Deletes things. It needs a disposable Arcane: see docs/architecture.md.
+test-live:
+	go test -tags live -count=1 -timeout 40m -v ./cmd/internal/scenario
+
+# Needs Node 22 and Chromium.
+test-e2e:
+	auth/oauth/e2e/run
+
+# Needs Node 22.
+conformance:
+	server/mcpapi/conformance/run
+
+bench:
+	go run ./cmd/internal/bench
+
+soak:
+	go run ./cmd/internal/bench -soak 10m
