@@ -25,7 +25,10 @@ func (op *Operation) ExampleCall() jsontext.Value {
 		EnvID     string         `json:"envId,omitempty"`
 		ID        string         `json:"id,omitempty"`
 		Params    jsontext.Value `json:"params,omitempty"`
-	}{Action: op.Action(), Subaction: op.Subaction(), ID: op.Example.ID, Params: jsontext.Value(op.Example.Params)}
+	}{Action: op.Action(), Subaction: op.Subaction(), ID: op.Example.ID}
+	if op.Example.Params != "" {
+		call.Params = jsontext.Value(op.Example.Params)
+	}
 	if op.Env == Required {
 		call.EnvID = "default"
 	}
