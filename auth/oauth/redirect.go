@@ -64,7 +64,8 @@ func portless(text string) string {
 }
 
 // CheckRedirectPattern refuses an entry of Config.RedirectURIs that could match
-// nothing. An entry is a redirect URI, and may end in "/*" for any path below.
+// nothing, or another host. An entry is a redirect URI, and may end in "/*" for
+// any path below. The error finishes a sentence about the entry.
 func CheckRedirectPattern(pattern string) error {
 	uri := pattern
 	if strings.HasSuffix(pattern, "/*") {

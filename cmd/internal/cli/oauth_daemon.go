@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"cmp"
+	"strings"
+
 	"go.uber.org/zap"
 
 	"github.com/rarcane-go/rarcane/auth/oauth"
@@ -19,7 +22,9 @@ func (d *daemon) addOAuth(s *config.Settings, cfg *server.Config) (err error) {
 		RegisterRPM: o.RegisterRPM, AuthorizeRPM: o.AuthorizeRPM,
 	})
 	if err != nil {
-		return err
+		// A restart would not mend it. Errors of auth read "cause; fix".
+		cause, fix, _ := strings.Cut(err.Error(), "; ")
+		return config.Problems{{Setting: "the OAuth state", Message: cause, Fix: cmp.Or(fix, "restore the file, or make it one that this user can read and write")}}
 	}
 	closeRest := d.close
 	d.close = func() {
@@ -46,9 +51,9 @@ func (d *daemon) reloadPeople() error {
 	if d.oauth == nil {
 		return nil
 	}
-	s, err := config.Load(d.environ, config.Daemon)
+	o, err := config.People(d.environ)
 	if err == nil {
-		d.oauth.SetPeople(oauthPeople(s.OAuth))
+		d.oauth.SetPeople(oauthPeople(o))
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/auth/oauth"
 )
 
 func parseURL(text string) (*url.URL, error) {
@@ -105,4 +107,11 @@ func email(text string) (string, error) {
 		return "", bad("is not an email address", "write it as name@example.com")
 	}
 	return strings.ToLower(text), nil
+}
+
+func redirectPattern(text string) (string, error) {
+	if err := oauth.CheckRedirectPattern(text); err != nil {
+		return "", bad(err.Error(), "write it as https://app.example.com/callback, or as https://app.example.com/* for any path")
+	}
+	return text, nil
 }

@@ -57,6 +57,18 @@ func StaticToken(environ []string) (auth.Secret, auth.Scopes, error) {
 	return l.Listener.Token, l.Listener.TokenScopes, nil
 }
 
+// People reads who may sign in again, for a reload. Only a fault that may hide
+// the list stops it. A list of nobody is no fault: it shuts the last person out.
+func People(environ []string) (OAuth, error) {
+	l := read(environ, Daemon)
+	for _, list := range []string{"ADMIN_EMAIL", "ALLOWED_EMAILS", "ALLOWED_DOMAINS"} {
+		if l.unreadable || l.failed["RARCANE_MCP_AUTH_"+list] {
+			return OAuth{}, l.problems
+		}
+	}
+	return l.OAuth, nil
+}
+
 func read(environ []string, need Need) *loader {
 	l := &loader{
 		Settings: &Settings{sources: map[string]string{}},

@@ -112,7 +112,7 @@ func listenerSections(s *Settings) []section {
 			{"RARCANE_MCP_AUTH_ADMIN_EMAIL", "mcp.auth.admin_email", "", single(&o.AdminEmail, email), "The person who may have read and write."},
 			{"RARCANE_MCP_AUTH_ALLOWED_EMAILS", "mcp.auth.allowed_emails", "", list(&o.AllowedEmails, email), "People who may read."},
 			{"RARCANE_MCP_AUTH_ALLOWED_DOMAINS", "mcp.auth.allowed_domains", "", list(&o.AllowedDomains, hostName), "Domains whose people may read."},
-			{"RARCANE_MCP_AUTH_ALLOWED_REDIRECT_URIS", "mcp.auth.allowed_client_redirect_uris", "", list(&o.RedirectURIs, verbatim), "Limits the redirect URIs that clients may register."},
+			{"RARCANE_MCP_AUTH_ALLOWED_REDIRECT_URIS", "mcp.auth.allowed_client_redirect_uris", "", list(&o.RedirectURIs, redirectPattern), "Limits the redirect URIs that clients may register."},
 			{"RARCANE_MCP_AUTH_ACCESS_TOKEN_TTL_SECS", "mcp.auth.access_token_ttl_secs", "3600", duration(&o.AccessTTL), "An access token's life."},
 			{"RARCANE_MCP_AUTH_REFRESH_TOKEN_TTL_SECS", "mcp.auth.refresh_token_ttl_secs", "2592000", duration(&o.RefreshTTL), "A refresh token's life."},
 			{"RARCANE_MCP_AUTH_CODE_TTL_SECS", "mcp.auth.auth_code_ttl_secs", "300", duration(&o.CodeTTL), "An authorization code's life."},
