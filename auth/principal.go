@@ -38,6 +38,9 @@ type Verifier interface {
 // ErrExpired is a Verifier's error for a genuine token whose time is over.
 var ErrExpired = errors.New("the token has expired")
 
+// ErrUnavailable is a Verifier's error when the fault is its own, and the token may be good.
+var ErrUnavailable = errors.New("the token cannot be checked")
+
 // Scopes is a set of permissions.
 type Scopes uint8
 

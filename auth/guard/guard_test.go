@@ -73,6 +73,8 @@ func (oneToken) Verify(_ context.Context, token string) (auth.Principal, error) 
 		return auth.Principal{Name: "token:good", Scopes: auth.Read}, nil
 	case "old":
 		return auth.Principal{}, auth.ErrExpired
+	case "unchecked":
+		return auth.Principal{}, auth.ErrUnavailable
 	}
 	return auth.Principal{}, errors.New("unknown")
 }
@@ -106,6 +108,7 @@ func TestFailedAuthenticationsAreLimitedForEachPeer(t *testing.T) {
 		try(flooder, "good", 200)
 		try(flooder, "old", 401)
 		try(flooder, "", 401)
+		try(flooder, "unchecked", 503)
 		try("[2001:db8:0:1::1]:1", "guess", 401)
 		time.Sleep(failureEvery)
 		try(flooder, "guess", 401)

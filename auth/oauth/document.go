@@ -97,7 +97,7 @@ func (s *Server) download(r *http.Request, address string) ([]byte, error) {
 func newDocumentClient() *http.Client {
 	return &http.Client{
 		Timeout:       documentTimeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: noRedirects,
 		Transport: &http.Transport{
 			DialContext:            (&net.Dialer{Timeout: documentTimeout, Control: dialOnlyPublic}).DialContext,
 			TLSHandshakeTimeout:    documentTimeout,

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	googleIssuer    = "https://accounts.google.com"
-	providerTimeout = 10 * time.Second
+	googleIssuer     = "https://accounts.google.com"
+	providerTimeout  = 10 * time.Second
+	maxProviderBytes = 1 << 20
 )
 
 // Provider is an OpenID provider, and rarcane's client at it.
@@ -38,7 +39,32 @@ type provider struct {
 }
 
 func newProvider(cfg Provider, callback string) *provider {
-	return &provider{Provider: cfg, callback: callback, client: &http.Client{Timeout: providerTimeout}}
+	return &provider{Provider: cfg, callback: callback, client: &http.Client{
+		Timeout: providerTimeout, CheckRedirect: noRedirects, Transport: providerTransport{http.DefaultTransport},
+	}}
+}
+
+// noRedirects keeps a request, and any secret in its body, to the address that was judged.
+func noRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+var errPlainHTTP = errors.New("the provider names a plain HTTP endpoint; tell it that its public address is HTTPS")
+
+// providerTransport holds the endpoints that discovery names to the rule for the
+// issuer itself, and bounds the replies, which go-oidc reads whole.
+type providerTransport struct{ next http.RoundTripper }
+
+func (t providerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Scheme != "https" && !isLoopback(r.URL) {
+		if r.Body != nil {
+			r.Body.Close()
+		}
+		return nil, errPlainHTTP
+	}
+	response, err := t.next.RoundTrip(r)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxProviderBytes)
+	}
+	return response, err
 }
 
 func (p *provider) name() string {
@@ -135,7 +161,7 @@ func (p *provider) userOf(ctx context.Context, found *oidc.Provider, tokens *oau
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := found.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
 	if err != nil {
-		return user, err
+		return user, fmt.Errorf("the provider's ID token is not valid: %.300s", err.Error())
 	}
 	var who identity
 	switch err := token.Claims(&who); {
@@ -146,10 +172,12 @@ func (p *provider) userOf(ctx context.Context, found *oidc.Provider, tokens *oau
 	case token.Subject == "" || cmp.Or(who.Party, p.ClientID) != p.ClientID:
 		return user, errors.New("the ID token has no subject, or was issued to another client")
 	}
-	// OpenID Connect lets a provider keep the address out of the ID token.
-	if who.Email == "" && found.UserInfoEndpoint() != "" {
+	// OpenID Connect lets a provider keep either claim out of the ID token.
+	if (who.Email == "" || who.Verified == nil) && found.UserInfoEndpoint() != "" {
 		info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
-		if err != nil {
+		if unreached, ok := errors.AsType[*url.Error](err); ok {
+			return user, fmt.Errorf("the provider's userinfo failed: %w", unreached)
+		} else if err != nil {
 			status, _, _ := strings.Cut(err.Error(), ":") // The rest may repeat the token.
 			return user, fmt.Errorf("the provider's userinfo failed: %s", status)
 		}

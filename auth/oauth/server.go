@@ -28,7 +28,7 @@ type Config struct {
 	People    People
 	// Granted returns the scopes that the policy gives a caller, or none.
 	Granted func(caller string) auth.Scopes
-	// RedirectURIs, when set, are the only ones allowed. See CheckRedirectPattern.
+	// RedirectURIs, when set, are the only ones allowed. Each must pass CheckRedirectPattern.
 	RedirectURIs []string
 
 	AccessTTL, RefreshTTL, CodeTTL time.Duration
@@ -72,6 +72,10 @@ func open(cfg Config, now func() time.Time) (s *Server, err error) {
 	}
 	if s.db, err = store.Open(cfg.Files.Database, now); err != nil {
 		return nil, err
+	}
+	if len(cfg.People.Domains) > 0 && cfg.Provider.Issuer != googleIssuer {
+		s.log.Warn("allowed domains match the hd claim, which providers other than Google seldom send",
+			zap.String("setting", "RARCANE_MCP_AUTH_ALLOWED_DOMAINS"), zap.String("fix", "list the addresses in RARCANE_MCP_AUTH_ALLOWED_EMAILS"))
 	}
 	s.routes = map[string]http.HandlerFunc{
 		"GET /authorize":      s.forBrowser(cfg.AuthorizeRPM, s.authorize),

@@ -57,7 +57,7 @@ func (s *Server) check(token string, now time.Time) (verdict, error) {
 	case errors.Is(err, store.ErrNotFound):
 		return verdict{}, errRevoked
 	case err != nil:
-		return verdict{}, fmt.Errorf("cannot read the OAuth database: %w", err)
+		return verdict{}, fmt.Errorf("%w: cannot read the OAuth database: %w", auth.ErrUnavailable, err)
 	case grant.User.Subject != c.Subject || grant.Client != c.Client:
 		return verdict{}, errNotOurs
 	}
