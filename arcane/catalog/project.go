@@ -41,13 +41,13 @@ func init() {
 			Env: Required, ID: Required, Route: deployProjectRoute("up"), Implies: []string{"container.create", "container.start"}, Example: shop,
 		}, upProject),
 		write(Operation{
-			Name: "project.down", Summary: "Stop and remove a project's containers and networks. Files and volumes stay.",
-			Class: Destroy, Env: Required, ID: Required, Route: switchProjectRoute("down"), Implies: []string{"container.stop", "container.delete"}, Example: confirmed,
-		}, downProject),
-		write(Operation{
 			Name: "project.restart", Summary: "Restart a project's containers as they are, without applying edits.",
 			Class: Destroy, Env: Required, ID: Required, Route: switchProjectRoute("restart"), Implies: []string{"container.restart"}, Example: confirmed,
 		}, restartProject),
+		write(Operation{
+			Name: "project.down", Summary: "Stop and remove a project's containers and networks. Files and volumes stay.",
+			Class: Destroy, Env: Required, ID: Required, Route: switchProjectRoute("down"), Implies: []string{"container.stop", "container.delete"}, Example: confirmed,
+		}, downProject),
 		write(Operation{
 			Name: "project.pull", Summary: "Pull a project's images. Its containers go on running the old ones.",
 			Env: Required, ID: Required, Route: deployProjectRoute("pull"), Implies: []string{"image.pull"}, Gentle: true, Example: shop,

@@ -1,0 +1,37 @@
+package scenario
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+)
+
+// everyExampleWorks makes each call just as help shows it. In the catalog's order, each finds what an earlier one made.
+func everyExampleWorks(t *testing.T, w *world) {
+	d := w.serve(t, setup{env: []string{"RARCANE_WAIT=500ms"}})
+	ops := catalog.All()
+	repository := catalog.Named("git-repository.create") // GitOps comes before it, and needs it.
+	ops = slices.Insert(slices.DeleteFunc(ops, func(op *catalog.Operation) bool { return op == repository }), 0, repository)
+	for _, op := range ops {
+		example := d.read(`{"action":"help","id":"` + op.Name + `"}`).Get("example").Str
+		switch op.Name {
+		case "diagnose": // Its help is that of its domain.
+			example = string(op.ExampleCall())
+		case "volume.restore":
+			check(t, w.local.StopContainer("shop-db-1"))
+		case "job.wait":
+			example = strings.Replace(example, op.Example.ID, d.read(`job.list {"query":"project.apply"}`).Get("items.0.job").Str, 1)
+		case "environment.create":
+			if w.dialect == arcanetest.V30 {
+				d.want("unsupported", example, "Give only name")
+				example = `environment.create {"name":"attic"}`
+			}
+		}
+		if result := d.do(example); result.Get("kind").Exists() {
+			t.Errorf("%s: %s", example, result.Raw)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+//go:build live
+
+package scenario
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+)
+
+// disposableMark is a variable of the container svc-01 that no real homelab has.
+const disposableMark = "API_TOKEN=CANARY-token-01"
+
+func TestLive(t *testing.T) {
+	w := disposableWorld(t)
+	ran := 0
+	for _, each := range scenarios {
+		t.Run(each.name, func(t *testing.T) {
+			ran++
+			each.run(t, w)
+		})
+	}
+	if ran == len(scenarios) {
+		wantEveryOperation(t, w.worked)
+	}
+}
+
+// disposableWorld ends the test unless Arcane and Docker both show the marked container.
+func disposableWorld(t *testing.T) *world {
+	for _, name := range []string{"RARCANE_API_URL", "RARCANE_API_KEY_FILE", "DOCKER_HOST", "LAB_GIT_DIR"} {
+		if os.Getenv(name) == "" {
+			t.Fatalf("%s is not set. These tests stop and delete things; docs/architecture.md describes the lab that they need.", name)
+		}
+	}
+	key, err := os.ReadFile(os.Getenv("RARCANE_API_KEY_FILE"))
+	check(t, err)
+	home := filepath.Dir(strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
+	w := &world{
+		url: os.Getenv("RARCANE_API_URL"), key: strings.TrimSpace(string(key)), dialect: arcanetest.V120, worked: &sync.Map{},
+		local: realHost{t, home}, nas: realHost{t, filepath.Join(home, "../nas")}, fetch: fetch,
+	}
+	marked, _ := w.local.Container("svc-01")
+	if !slices.Contains(marked.Env, disposableMark) {
+		t.Fatalf("this host is not marked as disposable: it has no container svc-01 with %s", disposableMark)
+	}
+	d := w.serve(t, setup{})
+	if seen := d.do("container.get svc-01").Get("id").Str; seen != marked.ID[:12] {
+		t.Fatal("this Arcane is not marked as disposable: it does not manage the marked host")
+	}
+	w.dialect = arcanetest.Dialect(d.do("status").Get("arcane.dialect").Str)
+	d.kill()
+	return w
+}
+
+func fetch(t *testing.T, url string) string {
+	resp, err := http.Get(url)
+	check(t, err)
+	defer resp.Body.Close()
+	page, err := io.ReadAll(resp.Body)
+	check(t, err)
+	return string(page)
+}
