@@ -1,0 +1,149 @@
+package mcpapi_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/auth/guard"
+	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/policy/policytest"
+	"github.com/rarcane-go/rarcane/server/mcpapi"
+	"github.com/rarcane-go/rarcane/server/mcpapi/mcptest"
+)
+
+// A tabletop is an endpoint with no network under it, so that it runs on a synctest clock.
+type tabletop struct {
+	*mcpapi.Endpoint
+	t       *testing.T
+	guarded http.Handler
+}
+
+// byName takes any token for the name of its caller.
+type byName struct{}
+
+func (byName) Verify(_ context.Context, token string) (auth.Principal, error) {
+	return auth.Principal{Name: "token:" + token, Scopes: auth.Read}, nil
+}
+
+func onTabletop(t *testing.T, cfg mcpapi.Config, test func(*testing.T, tabletop)) {
+	synctest.Test(t, func(t *testing.T) {
+		endpoint := mcpapi.NewEndpoint(policytest.Must(policy.New(policy.Config{})), cfg, zap.NewNop())
+		defer endpoint.Close()
+		g := guard.Guard{Log: zap.NewNop(), Refused: func(guard.Reason) {}}
+		bearer := g.Bearer(guard.Credentials{
+			Verifiers: []auth.Verifier{byName{}}, Enforced: func() bool { return true }, Public: func(_, _ string) bool { return false },
+		})
+		test(t, tabletop{endpoint, t, g.Source(nil, nil)(bearer(endpoint))})
+	})
+}
+
+func (top tabletop) post(caller, session, message string) *httptest.ResponseRecorder {
+	r := httptest.NewRequestWithContext(top.t.Context(), http.MethodPost, "/mcp", strings.NewReader(message))
+	r.Header.Set("Authorization", "Bearer "+caller)
+	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set("Accept", "application/json, text/event-stream")
+	r.Header.Set("Mcp-Session-Id", session)
+	w := httptest.NewRecorder()
+	top.guarded.ServeHTTP(w, r)
+	synctest.Wait()
+	return w
+}
+
+// open returns a new session's id, or "" if there is no room for one.
+func (top tabletop) open(caller string) string {
+	top.t.Helper()
+	initialize, _, _ := strings.Cut(handshake, "\n")
+	w := top.post(caller, "", initialize)
+	if w.Code != http.StatusOK && (w.Code != http.StatusServiceUnavailable || w.Header().Get("Retry-After") == "") {
+		top.t.Fatalf("initialize: %d %s", w.Code, w.Body)
+	}
+	return w.Header().Get("Mcp-Session-Id")
+}
+
+func (top tabletop) wantPing(caller, session string, status int) {
+	top.t.Helper()
+	if w := top.post(caller, session, `{"jsonrpc":"2.0","id":1,"method":"ping"}`); w.Code != status {
+		top.t.Errorf("%s pings %q: %d %s, want %d", caller, session, w.Code, w.Body, status)
+	}
+}
+
+func TestAnIdleSessionEnds(t *testing.T) {
+	onTabletop(t, mcpapi.Config{}, func(t *testing.T, top tabletop) {
+		idle, busy := top.open("a"), top.open("a")
+		time.Sleep(29 * time.Minute)
+		top.wantPing("a", busy, 200)
+		time.Sleep(2 * time.Minute)
+		top.wantPing("a", busy, 200)
+		top.wantPing("a", idle, 404)
+		if open := top.Sessions(); open != 1 {
+			t.Errorf("%d sessions are counted, want 1", open)
+		}
+	})
+}
+
+func TestAFullHouseGivesUpItsIdlestSession(t *testing.T) {
+	onTabletop(t, mcpapi.Config{MaxSessions: 2}, func(t *testing.T, top tabletop) {
+		first, second := top.open("a"), top.open("a")
+		if top.open("a") != "" {
+			t.Fatal("a third session was opened")
+		}
+		top.wantPing("a", "", 200)
+
+		time.Sleep(time.Minute)
+		top.wantPing("a", first, 200)
+		if top.open("a") == "" || top.Sessions() != 2 {
+			t.Fatalf("an idle session did not give way; %d are open", top.Sessions())
+		}
+		top.wantPing("a", first, 200)
+		top.wantPing("a", second, 404)
+	})
+}
+
+func TestAFloodOfSessionsCostsNoOneElse(t *testing.T) {
+	onTabletop(t, mcpapi.Config{MaxSessions: 5}, func(t *testing.T, top tabletop) {
+		early := top.open("early")
+		for range 3 {
+			time.Sleep(2 * time.Minute)
+			for range 10 {
+				top.open("flood")
+			}
+		}
+		top.wantPing("early", early, 200)
+		if top.open("late") == "" || top.Sessions() != 5 {
+			t.Errorf("a newcomer is kept out; %d sessions are open", top.Sessions())
+		}
+	})
+}
+
+func TestAFailedHandshakeHoldsNoRoom(t *testing.T) {
+	onTabletop(t, mcpapi.Config{MaxSessions: 1}, func(t *testing.T, top tabletop) {
+		for _, rest := range []string{`,"id":1`, `,"id":1,"params":7`, `,"params":{}`, `,"id":1,"method":"ping"`} {
+			if top.post("a", "", `{"jsonrpc":"2.0","method":"initialize"`+rest+`}`); top.Sessions() != 0 {
+				t.Fatalf("%s left a session", rest)
+			}
+		}
+		if top.open("a") == "" {
+			t.Error("there is no room left")
+		}
+	})
+}
+
+func TestASessionIsItsCallersAlone(t *testing.T) {
+	d := mcptest.Start(t, mcptest.Options{})
+	owner, other := d.Connect(t, d.Token("owner", auth.Write), mcptest.Legacy, mcptest.CannotAsk), d.Token("other", auth.Write)
+	for _, route := range []string{"POST /mcp", "GET /mcp", "DELETE /mcp"} {
+		if got := d.Fetch(other, route, callLine(9, "container.start svc-04"), owner.Headers("")...); got.Status != http.StatusForbidden {
+			t.Errorf("%s: %d %s", route, got.Status, got.Body)
+		}
+	}
+	d.WantSilence(t)
+	owner.Do("help").Want(t, "ok")
+}
