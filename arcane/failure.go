@@ -102,7 +102,7 @@ func refusal(w wire, resp *http.Response) *Error {
 		set(RateLimited, "Arcane is limiting requests. Wait a minute, then call again.")
 	case fromProxy && neverForwarded.MatchString(cause), fromProxy && gateway && !w.write:
 		set(ConnectionFailed, hintEnv)
-	case gateway && w.write:
+	case w.write && (gateway || status >= 500 && cause == ""):
 		err = noVerdict(errors.New(err.Message))
 	case gateway:
 		set(ConnectionFailed, hintRetry)

@@ -2,6 +2,9 @@ package arcane
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
 	"strconv"
 )
 
@@ -37,6 +40,12 @@ func Get[T any](ctx context.Context, from Reader, req Request) (T, error) {
 	return data, err
 }
 
+// panicked carries a panic from a merged read's goroutine, where it would end
+// the process, to those of its callers.
+type panicked string
+
+func (p panicked) Error() string { return string(p) }
+
 // merged runs fetch once for all who ask for key at the same time. The fetch
 // outlives a caller who leaves, since others may be waiting for it.
 func merged[T any](ctx context.Context, c *Client, key string, fetch func(context.Context) (T, error)) (T, error) {
@@ -44,13 +53,21 @@ func merged[T any](ctx context.Context, c *Client, key string, fetch func(contex
 	if err := ctx.Err(); err != nil {
 		return none, unreachable(err)
 	}
-	flight := c.flights.DoChan(key, func() (any, error) {
+	flight := c.flights.DoChan(key, func() (_ any, err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = panicked(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+			}
+		}()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.cfg.ReadTimeout)
 		defer cancel()
 		return fetch(ctx)
 	})
 	select {
 	case result := <-flight:
+		if cause, ok := errors.AsType[panicked](result.Err); ok {
+			panic(cause)
+		}
 		return result.Val.(T), result.Err
 	case <-ctx.Done():
 		return none, unreachable(ctx.Err())

@@ -91,7 +91,7 @@ func (c *Client) receive(w wire, resp *http.Response) (*Reply, error) {
 	if success.Type == gjson.False {
 		return nil, Failure(causeIn(body.Bytes()))
 	}
-	if w.write && (success.Type != gjson.True || !gjson.ValidBytes(body.Bytes())) {
+	if w.write && (success.Type != gjson.True || !jsontext.Value(body.Bytes()).IsValid(decoding)) {
 		return nil, noVerdict(errors.New("the reply is not in Arcane's envelope"))
 	}
 	return &Reply{Dialect: w.dialect, body: body.Bytes()}, nil

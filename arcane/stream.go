@@ -10,16 +10,15 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
 )
 
 // A Frame is one line of a progress stream.
 type Frame struct {
-	Type       string `json:"type"`
 	Phase      string `json:"phase"`
 	Service    string `json:"service"`
 	Status     string `json:"status"`
 	Log        string `json:"log"`
-	Error      string `json:"error"`
 	Done       bool   `json:"done"`
 	ActivityID string `json:"activityId"`
 	// Progress is a layer's progress bar.
@@ -61,7 +60,7 @@ func readStream(body io.Reader, maxLine int, output func(string), succeeded func
 		if json.Unmarshal(line, &frame, decoding) != nil {
 			frame = Frame{Log: string(line)}
 		}
-		last, activity, cause = frame, cmp.Or(activity, frame.ActivityID), cmp.Or(frame.Error, cause)
+		last, activity, cause = frame, cmp.Or(activity, frame.ActivityID), cmp.Or(errorIn(line), cause)
 		if text := strings.TrimSpace(cmp.Or(frame.Log, frame.Status)); text != "" && frame.Progress == nil {
 			output(strings.TrimPrefix(frame.Service+": "+text, ": "))
 		}
@@ -82,4 +81,18 @@ func readStream(body io.Reader, maxLine int, output func(string), succeeded func
 		return err.With("activityId", activity)
 	}
 	return err
+}
+
+// errorIn returns the failure that a line reports, as text or as Docker's
+// {message}. It does not depend on the rest of the line being a Frame.
+func errorIn(line []byte) (cause string) {
+	gjson.ParseBytes(line).ForEach(func(key, value gjson.Result) bool {
+		if key.Str == "error" || key.Str == "errorDetail" {
+			if cause = value.Str; value.IsObject() {
+				cause = value.Get("message").Str
+			}
+		}
+		return cause == ""
+	})
+	return cause
 }
