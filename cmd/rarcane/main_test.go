@@ -71,7 +71,8 @@ func checkExit(ts *testscript.TestScript, want string, err error) {
 //	sim state CONTAINER STATE    the container is in that state
 //	sim writes N                 Arcane has had that many writes in all
 //	sim file PROJECT PATH FILE   the project's file equals the script's
-//	sim run NAME COMMAND         start a container
+//	sim run NAME COMMAND         start a container, with the volume orphan at /data
+//	sim touch FILE               make a file in that volume
 //	sim dialect VERSION
 //	sim reply PATH STATUS FILE   answer in Arcane's place; * is every path
 func sim(ts *testscript.TestScript, _ bool, args []string) {
@@ -92,7 +93,9 @@ func sim(ts *testscript.TestScript, _ bool, args []string) {
 		text, _ := docker.ProjectFile(args[1], args[2])
 		expect(text, ts.ReadFile(args[3]))
 	case "run":
-		ts.Check(docker.CreateContainer(arcanetest.ContainerSpec{Name: args[1], Command: []string{"sh", "-c", args[2]}}))
+		ts.Check(docker.CreateContainer(arcanetest.ContainerSpec{Name: args[1], Command: []string{"sh", "-c", args[2]}, Volumes: []string{"orphan:/data"}}))
+	case "touch":
+		ts.Check(docker.WriteVolumeFile("orphan", args[1], ""))
 	case "dialect":
 		simulator.SetDialect(arcanetest.Dialect(args[1]))
 	case "reply":

@@ -97,10 +97,8 @@ func (f auditFilter) keeps(e audit.Entry) bool {
 
 func (a *app) printAudit(entries []audit.Entry, asJSON bool) error {
 	if asJSON || !a.out.IsTerminal() {
-		lines := *a.out
-		lines.Width = 0
 		for _, e := range entries {
-			if err := lines.JSON(arcane.Encode(e)); err != nil {
+			if err := a.out.JSONLine(arcane.Encode(e)); err != nil {
 				return err
 			}
 		}

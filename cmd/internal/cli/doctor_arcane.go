@@ -58,6 +58,7 @@ func checkArcane(ctx context.Context, r *report, api arcane.Config) {
 	} else {
 		r.pass("key", "Arcane takes it")
 		checkPermissions(ctx, r, client, version.Dialect, api.Key.Reveal())
+		checkRoutes(ctx, r, client, version.Dialect)
 	}
 }
 

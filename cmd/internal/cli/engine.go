@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -96,11 +97,12 @@ func quiet(s *config.Settings) zap.Option {
 
 // converse makes a call with a person at the terminal. Their yes is bound to the
 // targets in the preview, so a prune cannot take what appeared while they read.
-func (e *localEngine) converse(ctx context.Context, call policy.Call) ([]byte, error) {
+// It also returns the preview that they saw, if any.
+func (e *localEngine) converse(ctx context.Context, call policy.Call) (result []byte, preview gjson.Result, err error) {
 	a := e.app
 	call.CanAsk = a.canAsk()
 	for {
-		result, err := e.call(ctx, call)
+		result, err = e.call(ctx, call)
 		question, asked := errors.AsType[*policy.Question](err)
 		if call.Answer != nil && arcane.Is(err, arcane.ConfirmationRequired) {
 			a.err.Say("Things have changed since that preview.")
@@ -108,13 +110,15 @@ func (e *localEngine) converse(ctx context.Context, call policy.Call) ([]byte, e
 			continue
 		}
 		if !asked {
-			return result, err
+			return result, preview, err
 		}
-		a.err.Show(question.Refusal.Details["preview"])
+		// The requests would push the targets off the screen. --dry-run shows them.
+		preview = gjson.ParseBytes(question.Refusal.Details["preview"])
+		a.err.Show(resultForPerson(preview, "requests"))
 		a.err.Say("\n%s.", a.err.Wrap(paramsAsFlags(question.Refusal.Message), 0))
 		if !a.agrees(ctx, "Go ahead?") {
 			a.err.Say("Nothing was changed.")
-			return nil, exit(exitRefused)
+			return nil, preview, exit(exitRefused)
 		}
 		call.Answer = &policy.Answer{State: question.State, Accepted: true, Text: "yes"}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -18,7 +19,8 @@ import (
 // type; the catalog checks the rest, as it does for every caller.
 type paramFlag struct {
 	catalog.Param
-	given []string
+	command *cobra.Command
+	given   []string
 	// file holds the content of a param that is a whole file.
 	file string
 }
@@ -28,9 +30,9 @@ type paramFlag struct {
 func paramFlags(command *cobra.Command, op *catalog.Operation) []*paramFlag {
 	var all []*paramFlag
 	for _, param := range slices.Concat(op.Params, op.Common) {
-		p, name := &paramFlag{Param: param}, flagName(param)
+		p, name := &paramFlag{Param: param, command: command}, flagName(param)
 		all = append(all, p)
-		usage := strings.ReplaceAll(p.Doc, "`", "")
+		usage := strings.ReplaceAll(commandHint(p.Doc), "`", "")
 		if p.Required {
 			usage += " (required)"
 		}
@@ -79,8 +81,12 @@ func (p *paramFlag) Type() string {
 	return "JSON"
 }
 
-// Set takes one use of the flag. Its errors do not quote the value.
+// Set takes one use of the flag. One that lacks its value must not swallow the
+// next flag, which may be --dry-run.
 func (p *paramFlag) Set(text string) error {
+	if name, isFlag := strings.CutPrefix(text, "--"); isFlag && p.command.Flags().Lookup(name) != nil {
+		return errors.New("that is a flag, so the value is missing")
+	}
 	p.given = append(p.given, text)
 	return nil
 }
@@ -119,29 +125,39 @@ func (p *paramFlag) value(readText func(string) (string, error)) (jsontext.Value
 
 // exampleLine turns an operation's example into a command line.
 func exampleLine(op *catalog.Operation) string {
-	words := []string{"rarcane", strings.ReplaceAll(op.Name, ".", " ")}
+	line := "rarcane"
+	for _, word := range exampleWords(op) {
+		line += " " + shellWord(word)
+	}
+	return line
+}
+
+func exampleWords(op *catalog.Operation) []string {
+	words := strings.Split(op.Name, ".")
 	if op.Example.ID != "" {
-		words = append(words, shellWord(op.Example.ID))
+		words = append(words, op.Example.ID)
 	}
 	for _, p := range slices.Concat(op.Params, op.Common) {
 		flag, value := "--"+flagName(p), gjson.Get(op.Example.Params, p.Name)
 		f := paramFlag{Param: p}
 		switch stem, isFile := strings.CutSuffix(flag, "-content"); {
 		case !value.Exists(), p.Name == "confirm":
+		case wordParam(op) != nil && p.Required && !isFile:
+			words = append(words, value.String())
 		case isFile:
 			words = append(words, stem+"-file", cmp.Or(map[string]string{"--env": ".env"}[stem], stem[2:]+".yaml"))
-		case value.IsBool():
+		case p.Type == "boolean":
 			words = append(words, strings.TrimSuffix(flag+"="+value.Raw, "=true"))
 		case f.isStrings(), f.isPairs():
 			value.ForEach(func(key, item gjson.Result) bool {
-				words = append(words, flag, shellWord(strings.TrimPrefix(key.Str+"=", "=")+item.String()))
+				words = append(words, flag, strings.TrimPrefix(key.Str+"=", "=")+item.String())
 				return true
 			})
 		default:
-			words = append(words, flag, shellWord(value.String()))
+			words = append(words, flag, value.String())
 		}
 	}
-	return strings.Join(words, " ")
+	return words
 }
 
 func shellWord(text string) string {

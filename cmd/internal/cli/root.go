@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,7 @@ func (a *app) rootCommand() *cobra.Command {
 		},
 	}
 	root.SetVersionTemplate("rarcane {{.Version}}\n")
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", fmt.Sprint(".FlagUsagesWrapped ", a.out.Width)))
 	add := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {
@@ -68,7 +70,13 @@ func noSuchCommand(command *cobra.Command, args []string) error {
 		return nil
 	}
 	command.SuggestionsMinimumDistance = 2
-	if near := command.SuggestionsFor(args[0]); near != nil {
+	near := command.SuggestionsFor(args[0])
+	for _, action := range command.Commands() {
+		if slices.Contains(subcommands(action), args[0]) {
+			near = append(near, action.Name()+" "+args[0])
+		}
+	}
+	if len(near) > 0 && len(near) <= 4 {
 		return fmt.Errorf("%s has no command %q; did you mean %s?", command.CommandPath(), args[0], strings.Join(near, " or "))
 	}
 	return fmt.Errorf("%s has no command %q; it has %s", command.CommandPath(), args[0], strings.Join(subcommands(command), ", "))

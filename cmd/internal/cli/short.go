@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
@@ -54,16 +54,19 @@ type short struct {
 	params []*paramFlag
 	envID  string
 	asJSON bool
+	follow bool
 }
 
 func (a *app) shortCommand(op *catalog.Operation) *cobra.Command {
 	s := &short{op: op}
 	var id []string
-	if op.ID != catalog.Unused {
-		id = []string{strings.ToUpper(op.Kind)}
-	}
-	if op.ID == catalog.Optional {
-		id[0] = "[" + id[0] + "]"
+	switch kind := strings.ToUpper(strings.ReplaceAll(op.Kind, " ", "-")); {
+	case op.ID == catalog.Required:
+		id = []string{kind}
+	case op.ID == catalog.Optional:
+		id = []string{"[" + kind + "]"}
+	case wordParam(op) != nil:
+		id = []string{"[" + strings.ToUpper(flagName(*wordParam(op))) + "]"}
 	}
 	brief, _, _ := strings.Cut(op.Summary, ". ")
 	command := &cobra.Command{
@@ -76,17 +79,27 @@ func (a *app) shortCommand(op *catalog.Operation) *cobra.Command {
 			return a.runShort(command.Context(), s, strings.Join(words, ""))
 		},
 		ValidArgsFunction: func(command *cobra.Command, words []string, _ string) ([]string, cobra.ShellCompDirective) {
-			if len(words) >= len(id) {
+			if len(words) > 0 || op.ID == catalog.Unused {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
 			return a.names(command.Context(), op.Kind, s.envID), cobra.ShellCompDirectiveNoFileComp
 		},
 	}
+	if op.Subaction() == "list" {
+		command.Aliases = []string{"ls"}
+	}
 	flags := command.Flags()
 	flags.SortFlags = false
+	if isLogs(op) {
+		flags.BoolVarP(&s.follow, "follow", "f", false, "keep printing new lines, until Ctrl-C")
+	}
 	s.params = paramFlags(command, op)
 	if op.Env != catalog.Unused {
-		flags.StringVarP(&s.envID, "env-id", "e", "", "the environment's `NAME` or id, or default; all for a list")
+		usage := "the environment's `NAME` or id"
+		if op.Columns != nil && op.ID == catalog.Unused {
+			usage += ", or all"
+		}
+		flags.StringVarP(&s.envID, "env-id", "e", "", usage)
 		complete(command, "env-id", func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 			return append(a.names(command.Context(), "environment", ""), "default"), cobra.ShellCompDirectiveNoFileComp
 		})
@@ -101,34 +114,72 @@ func (a *app) runShort(ctx context.Context, s *short, id string) error {
 	if err != nil {
 		return err
 	}
+	params, err := s.values(a.readText)
+	if err != nil {
+		return err
+	}
+	if p := wordParam(s.op); p != nil && id != "" {
+		if params[p.Name] != nil {
+			return usagef("give the argument or --%s, not both", flagName(*p))
+		}
+		params[p.Name], id = arcane.Encode(id), ""
+	}
+	call := policy.Call{Action: s.op.Action(), Subaction: s.op.Subaction(), EnvID: engine.envFor(s.op, s.envID), ID: id, Params: arcane.Encode(params)}
+
+	forScript := s.asJSON || !a.out.IsTerminal()
+	var result []byte
+	var previewed gjson.Result
+	switch {
+	case s.follow:
+		err = engine.follow(ctx, call, params, forScript)
+	case a.out.IsTerminal():
+		result, previewed, err = engine.converse(ctx, call)
+	default:
+		result, err = engine.call(ctx, call)
+	}
+	failure, isFailure := errors.AsType[*arcane.Error](err)
+	switch {
+	case isFailure && !forScript:
+		return failureForPerson(s.op, failure)
+	case err != nil:
+		return a.printJSON(nil, err)
+	case s.follow:
+		return nil
+	case forScript, params["full"] != nil, params["fields"] != nil:
+		return a.show(result, forScript)
+	case isLogs(s.op):
+		return a.showLog(result)
+	}
+	var seen []string
+	if diff := previewed.Get("diff"); diff.Exists() && diff.Str == gjson.GetBytes(result, "diff").Str {
+		seen = []string{"diff"}
+	}
+	return a.show(resultForPerson(gjson.ParseBytes(result), seen...), false)
+}
+
+// values returns the params whose flags were used.
+func (s *short) values(readText func(string) (string, error)) (map[string]jsontext.Value, error) {
 	params := map[string]jsontext.Value{}
 	for _, p := range s.params {
-		value, err := p.value(a.readText)
+		value, err := p.value(readText)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if value != nil {
 			params[p.Name] = value
 		}
 	}
-	args := policy.Call{Action: s.op.Action(), Subaction: s.op.Subaction(), EnvID: engine.envFor(s.op, s.envID), ID: id, Params: arcane.Encode(params)}
+	return params, nil
+}
 
-	forScript := s.asJSON || !a.out.IsTerminal()
-	var result []byte
-	switch {
-	case a.out.IsTerminal():
-		result, err = engine.converse(ctx, args)
-	default:
-		result, err = engine.call(ctx, args)
+// wordParam returns the param that may be given as the command's argument, as in
+// `image pull nginx`: the only required one of an operation that takes no id.
+func wordParam(op *catalog.Operation) *catalog.Param {
+	required := slices.DeleteFunc(slices.Clone(op.Params), func(p catalog.Param) bool { return !p.Required })
+	if op.ID != catalog.Unused || len(required) != 1 || required[0].Type != "string" {
+		return nil
 	}
-	failure, isFailure := errors.AsType[*arcane.Error](err)
-	switch {
-	case isFailure && !forScript:
-		return forPerson(s.op, failure)
-	case err != nil:
-		return a.printJSON(nil, err)
-	}
-	return a.show(result, forScript)
+	return &required[0]
 }
 
 // envFor gives the short form its default environment.
@@ -137,40 +188,4 @@ func (e *localEngine) envFor(op *catalog.Operation, given string) string {
 		return given
 	}
 	return cmp.Or(given, e.settings.Engine.DefaultEnv, "default")
-}
-
-// forPerson rewords a failure, which was written for a model, in flags and commands.
-func forPerson(op *catalog.Operation, failure *arcane.Error) error {
-	reworded := *failure
-	reworded.Message, reworded.Hint = paramsAsFlags(failure.Message), commandHint(failure.Hint)
-	if strings.Contains(failure.Hint, string(op.ExampleCall())) {
-		reworded.Hint = "For example: " + exampleLine(op)
-	}
-	return &reworded
-}
-
-var (
-	paramMention = regexp.MustCompile(`\bparams\.\w+`)
-	callMention  = regexp.MustCompile(`\b([a-z-]+\.[a-z-]+)(?: id=([\w:/@.-]*\w))?(?: envId=([\w-]+))?`)
-)
-
-func paramsAsFlags(text string) string {
-	return paramMention.ReplaceAllStringFunc(text, func(mention string) string {
-		return "--" + flagName(catalog.Param{Name: strings.TrimPrefix(mention, "params.")})
-	})
-}
-
-// commandHint turns "container.logs id=web envId=nas" into what a person types.
-func commandHint(text string) string {
-	return callMention.ReplaceAllStringFunc(paramsAsFlags(text), func(mention string) string {
-		parts := callMention.FindStringSubmatch(mention)
-		if catalog.Named(parts[1]) == nil {
-			return mention
-		}
-		line := strings.TrimSpace("rarcane " + strings.Replace(parts[1], ".", " ", 1) + " " + parts[2])
-		if parts[3] != "" {
-			line += " -e " + parts[3]
-		}
-		return "`" + line + "`"
-	})
 }

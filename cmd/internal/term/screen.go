@@ -117,6 +117,9 @@ func (s *Screen) JSON(doc []byte) error {
 	return err
 }
 
+// JSONLine prints doc on one line, on a terminal too.
+func (s *Screen) JSONLine(doc []byte) error { return (&Screen{Writer: s.Writer}).JSON(doc) }
+
 // Wrap breaks text between words, for a column that starts at margin.
 func (s *Screen) Wrap(text string, margin int) string {
 	if text = Clean(text); s.Width > 2*margin {

@@ -2,11 +2,13 @@ package term
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/clipperhouse/displaywidth"
 	"github.com/docker/go-units"
 	"github.com/tidwall/gjson"
@@ -22,6 +24,8 @@ type column struct {
 	key   string
 	cells []string
 	width int
+	// whole marks a column of times or codes, which say nothing once they are cut.
+	whole bool
 }
 
 // table prints rows under their keys, and names the columns that did not fit.
@@ -35,6 +39,10 @@ func (s *Screen) table(indent string, rows []gjson.Result) {
 		line := indent
 		for _, c := range columns {
 			style, text := tone(c.key, c.cells[row]), s.fit(c.cells[row], c.width)
+			if over := displaywidth.String(c.cells[row]) - c.width; over > 0 && row > 0 && c.key == "image" {
+				// Images differ at their end.
+				text = s.fit(ansi.TruncateLeft(c.cells[row], over+1, "…"), c.width)
+			}
 			if row == 0 {
 				style = Bold
 			}
@@ -66,7 +74,8 @@ func columnsOf(rows []gjson.Result) []*column {
 				c.width = displaywidth.String(c.cells[0])
 				columns = slices.Insert(columns, at, c)
 			}
-			columns[at].cells[i+1] = text
+			_, notTime := time.Parse(time.RFC3339, value.Str)
+			columns[at].cells[i+1], columns[at].whole = text, notTime == nil || key.Str == "operation" || key.Str == "outcome"
 			columns[at].width = max(columns[at].width, displaywidth.String(text))
 			return true
 		})
@@ -74,15 +83,16 @@ func columnsOf(rows []gjson.Result) []*column {
 	return columns
 }
 
-// squeeze narrows the widest columns, then drops the last. What a person types
-// into the next command, a name or else an id, is cut only when it stands alone.
+// squeeze drops an id that stands beside a name, narrows the widest columns, then
+// drops the last. What a person types into the next command, a name or else an
+// id, is cut only when it stands alone.
 func squeeze(columns []*column, room int) (kept []*column, dropped []string) {
 	handle := "id"
 	if slices.ContainsFunc(columns, func(c *column) bool { return c.key == "name" }) {
 		handle = "name"
 	}
 	floor := func(c *column) int {
-		if c.key == handle {
+		if c.key == handle || c.whole {
 			return min(c.width, room)
 		}
 		return min(c.width, narrowest)
@@ -94,6 +104,10 @@ func squeeze(columns []*column, room int) (kept []*column, dropped []string) {
 		}
 		return sum
 	}
+	full := func(c *column) int { return c.width }
+	if id := slices.IndexFunc(columns, func(c *column) bool { return c.key == "id" }); id >= 0 && handle != "id" && total(full) > room {
+		columns, dropped = slices.Delete(columns, id, id+1), []string{"id"}
+	}
 	for len(columns) > 1 && total(floor) > room {
 		last := len(columns) - 1
 		if columns[last].key == handle {
@@ -102,13 +116,15 @@ func squeeze(columns []*column, room int) (kept []*column, dropped []string) {
 		dropped = slices.Insert(dropped, 0, columns[last].key)
 		columns = slices.Delete(columns, last, last+1)
 	}
-	for excess := total(func(c *column) int { return c.width }) - room; excess > 0; excess-- {
+	for excess := total(full) - room; excess > 0; excess-- {
 		slices.MaxFunc(columns, func(a, b *column) int { return a.width - floor(a) - (b.width - floor(b)) }).width--
 	}
 	return columns, dropped
 }
 
-// cell is a value on one line, with sizes and times as people say them.
+var digest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// cell is a value on one line, with sizes, digests and times as people say them.
 func cell(key string, value gjson.Result) string {
 	var parts []string
 	switch lower := strings.ToLower(key); {
@@ -125,6 +141,9 @@ func cell(key string, value gjson.Result) string {
 		return strings.Join(parts, " ")
 	case value.Type == gjson.Number && (strings.HasSuffix(lower, "size") || strings.HasSuffix(lower, "bytes")) && value.Num >= 0:
 		return units.HumanSizeWithPrecision(value.Num, 3)
+	}
+	if digest.MatchString(value.Str) {
+		return value.Str[:len("sha256:")+12]
 	}
 	if t, err := time.Parse(time.RFC3339, value.Str); err == nil {
 		return t.Local().Format(time.DateTime)

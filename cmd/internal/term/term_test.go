@@ -39,6 +39,15 @@ shop-db-1  running             registry.exam…
 no room for size; --json has all
 2 of 9; --offset 2 shows the next
 `},
+		"a list without room for its ids": {56, `{"items":[{"name":"db","id":"4d7e5d2cc666","image":"registry.example.com/team/postgres:16",
+			"created":"` + time.Date(2026, 1, 31, 8, 0, 0, 0, time.Local).Format(time.RFC3339) + `"}]}`, `
+NAME  IMAGE                          CREATED
+db    …example.com/team/postgres:16  2026-01-31 08:00:00
+no room for id; --json has all
+`},
+		"a digest": {80, `{"imageAfter":"sha256:1016de5dd3cd919866a64a6848b9b54c7cfe6f4da175645f2f049af474e0edab"}`, `
+imageAfter  sha256:1016de5dd3cd
+`},
 		"an empty list": {80, `{"items":[],"total":0,"unreachable":["nas"]}`, `
 none
 unreachable  nas

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+)
+
+func TestEveryExampleIsACommand(t *testing.T) {
+	for _, op := range catalog.All() {
+		if op.Local {
+			continue
+		}
+		command, args, err := newApp("test", nil).rootCommand().Find(exampleWords(op))
+		if err == nil {
+			err = command.ParseFlags(args)
+		}
+		if err == nil {
+			err = command.ValidateArgs(command.Flags().Args())
+		}
+		if want := "rarcane " + strings.Replace(op.Name, ".", " ", 1); err != nil || command.CommandPath() != want {
+			t.Errorf("%s: reaches %q: %v", exampleLine(op), command.CommandPath(), err)
+			continue
+		}
+		for name := range gjson.Parse(op.Example.Params).Map() {
+			flag, word := flagName(catalog.Param{Name: name}), wordParam(op)
+			given := command.Flags().Changed(strings.Replace(flag, "-content", "-file", 1)) || word != nil && word.Name == name
+			if !given && name != "confirm" {
+				t.Errorf("%s: does not set %s", exampleLine(op), name)
+			}
+		}
+	}
+}
+
+func TestOnlyOurOwnAdviceIsReworded(t *testing.T) {
+	const result = `{"untrusted":"x","next":50,"hint":"Call project.up id=shop envId=nas.home, with params.forceRecreate.",` +
+		`"problems":[{"next":"container.logs id=db","logs":["container.logs id=db"]}],"labels":{"hint":"project.up"}}`
+	const want = "{\"next\":50,\"hint\":\"Call `rarcane project up shop -e nas.home`, with --force-recreate.\"," +
+		`"problems":[{"next":"rarcane container logs db","logs":["container.logs id=db"]}],"labels":{"hint":"project.up"}}`
+	if got := string(resultForPerson(gjson.Parse(result))); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
