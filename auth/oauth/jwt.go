@@ -44,7 +44,8 @@ func (s *Server) sign(grant store.Grant, scopes auth.Scopes, life time.Duration)
 
 var errNotOurs = errors.New("the token is not an access token of this server")
 
-// parse checks the signature and the claims. No error repeats the token.
+// parse checks the signature and the claims. No error repeats the token. With
+// auth.ErrExpired the signature is ours, and the claims come too.
 func (s *Server) parse(text string) (c claims, err error) {
 	_, err = jwt.ParseWithClaims(text, &c, func(token *jwt.Token) (any, error) {
 		for _, key := range s.keys.current().verifying {
@@ -58,7 +59,7 @@ func (s *Server) parse(text string) (c claims, err error) {
 		jwt.WithIssuer(s.cfg.PublicURL), jwt.WithAudience(s.resource()), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
 	switch {
 	case errors.Is(err, jwt.ErrTokenExpired):
-		return claims{}, auth.ErrExpired
+		return c, auth.ErrExpired
 	case err != nil:
 		return claims{}, errNotOurs
 	}

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/auth/oauth/internal/store"
 )
 
@@ -45,8 +46,9 @@ func (s *Server) grantOf(token string) (store.Grant, error) {
 	if strings.HasPrefix(token, refreshPrefix) {
 		return s.db.Read().GrantOfFamily(hash(familyOf(token)))
 	}
+	// The grant outlives an access token, and ending it is what the client means.
 	c, err := s.parse(token)
-	if err != nil {
+	if err != nil && !errors.Is(err, auth.ErrExpired) {
 		return store.Grant{}, store.ErrNotFound
 	}
 	return s.db.Read().Grant(c.Grant)
