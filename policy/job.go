@@ -2,12 +2,14 @@ package policy
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/go-json-experiment/json/jsontext"
+	"go.uber.org/zap"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
@@ -53,7 +55,7 @@ func (r *request) runAsJob(ctx context.Context) ([]byte, error) {
 	go func() {
 		defer release()
 		defer cancel()
-		j.result, j.err = r.finish(r.perform(work))
+		j.result, j.err = r.complete(work)
 		j.ended = time.Now()
 		close(j.done)
 	}()
@@ -79,6 +81,18 @@ func (r *request) runAsJob(ctx context.Context) ([]byte, error) {
 	j.about = catalog.Job{ID: newID("job"), Operation: r.op.Name, Name: r.in.ID, Started: r.start.UTC().Truncate(time.Second)}
 	e.jobs.list(r.who.Name, j)
 	return j.stillRunning(), nil
+}
+
+// complete does the work and finishes it. On the job's own goroutine, a panic in
+// finishing would end the process. Its cause is not logged: the masker may be what broke.
+func (r *request) complete(ctx context.Context) (result []byte, err error) {
+	defer func() {
+		if recover() != nil {
+			r.engine.cfg.Log.Error("finishing a call panicked", zap.String("operation", r.op.Name), zap.Stack("stack"))
+			result, err = nil, arcane.AsError(fmt.Errorf("%s failed inside rarcane; the daemon's log has the details", r.op.Name))
+		}
+	}()
+	return r.finish(r.perform(ctx))
 }
 
 func (j *job) hasEnded() bool {
