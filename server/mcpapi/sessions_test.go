@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
 	"github.com/rarcane-go/rarcane/auth"
@@ -46,13 +47,15 @@ func onTabletop(t *testing.T, cfg mcpapi.Config, test func(*testing.T, tabletop)
 }
 
 func (top tabletop) post(caller, session, message string) *httptest.ResponseRecorder {
-	r := httptest.NewRequestWithContext(top.t.Context(), http.MethodPost, "/mcp", strings.NewReader(message))
+	ctx, cancel := context.WithCancel(top.t.Context())
+	r := httptest.NewRequestWithContext(ctx, http.MethodPost, "/mcp", strings.NewReader(message))
 	r.Header.Set("Authorization", "Bearer "+caller)
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Accept", "application/json, text/event-stream")
 	r.Header.Set("Mcp-Session-Id", session)
 	w := httptest.NewRecorder()
 	top.guarded.ServeHTTP(w, r)
+	cancel()
 	synctest.Wait()
 	return w
 }
@@ -119,6 +122,25 @@ func TestAFloodOfSessionsCostsNoOneElse(t *testing.T) {
 		top.wantPing("early", early, 200)
 		if top.open("late") == "" || top.Sessions() != 5 {
 			t.Errorf("a newcomer is kept out; %d sessions are open", top.Sessions())
+		}
+	})
+}
+
+func TestAbandonedSessions(t *testing.T) {
+	onTabletop(t, mcpapi.Config{}, func(t *testing.T, top tabletop) {
+		before, opened := goleak.IgnoreCurrent(), 0
+		for range 5000 {
+			if time.Sleep(30 * time.Millisecond); top.open("a") != "" {
+				opened++
+			}
+		}
+		if opened <= 1000 || top.Sessions() != 1000 {
+			t.Errorf("%d sessions were opened and %d are left, want a turnover within 1,000", opened, top.Sessions())
+		}
+		top.wantPing("b", top.open("b"), 200)
+		time.Sleep(31 * time.Minute)
+		if err := goleak.Find(before); err != nil || top.Sessions() != 0 {
+			t.Errorf("%d sessions are left: %.2000v", top.Sessions(), err)
 		}
 	})
 }

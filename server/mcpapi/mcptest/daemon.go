@@ -82,6 +82,12 @@ func Start(t testing.TB, opts Options) *Daemon {
 	return d
 }
 
+// HangUp closes the idle connections to the daemon, and from it to Arcane.
+func (d *Daemon) HangUp() {
+	d.http.CloseIdleConnections()
+	d.Config.Arcane.Close()
+}
+
 // Token creates a named token.
 func (d *Daemon) Token(name string, scopes auth.Scopes) string {
 	token := policytest.Must(d.TokenFile.Create(name, scopes, 0))
