@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
 	_ "modernc.org/sqlite" // the driver
 )
 
@@ -36,6 +37,12 @@ func Open(path string, now func() time.Time) (*DB, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
+	// Of two that switch a new database to WAL, SQLite fails one without waiting.
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
 	source := url.URL{Scheme: "file", Path: path, RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_pragma=synchronous(full)"}
 	pool, err := sql.Open("sqlite", source.String())
 	if err != nil {
