@@ -27,7 +27,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			usable := r.settings(s, daemonProblems(s, err))
 			checkHome(&r, s, r.warn)
 			if usable {
-				a.checkPort(command.Context(), &r, s.Listener)
+				a.checkPort(command.Context(), &r, s)
 				checkExposure(&r, s)
 			}
 			// A fault in the listener's settings need not hide one in Arcane.
@@ -43,11 +43,16 @@ func (a *app) doctorCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) checkPort(ctx context.Context, r *report, l config.Listener) {
+func (a *app) checkPort(ctx context.Context, r *report, s *config.Settings) {
+	l := s.Listener
 	listener, err := net.Listen("tcp", l.Address())
 	if err == nil {
 		listener.Close()
-		r.pass("port", "%s is free; the daemon is not running", l.Address())
+		if isService(s) {
+			r.warn("port", l.Address()+" is free, so the service is not running", "run `sudo systemctl start rarcane`; if it fails, `sudo journalctl -u rarcane` says why")
+		} else {
+			r.pass("port", "%s is free; the daemon is not running", l.Address())
+		}
 		return
 	}
 	if !errors.Is(err, syscall.EADDRINUSE) {

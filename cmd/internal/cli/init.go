@@ -69,14 +69,26 @@ func (a *app) initHome(ctx context.Context, o initOptions) error {
 	if err := a.firstToken(s, scopes); err != nil {
 		return err
 	}
-	serve := "rarcane serve                        "
+	next := nextForUser
 	if s.Home == config.ServiceHome {
-		serve = "systemctl enable --now rarcane       "
+		next = nextForService
 	}
-	a.err.Say("\nNext:\n  rarcane container list               try it\n"+
-		"  rarcane connect claude-code --write  connect a client on this machine\n  %sserve %s/mcp", serve, s.Listener.URL())
+	a.err.Say(next, s.Listener.URL())
 	return nil
 }
+
+const (
+	nextForUser = `
+Next:
+  rarcane container list               try it
+  rarcane connect claude-code --write  connect a client on this machine
+  rarcane serve                        serve %s/mcp`
+	nextForService = `
+Next:
+  sudo systemctl enable --now rarcane  serve %s/mcp
+  sudo rarcane container list          try it
+  rarcane connect claude-code --http   connect a client to the service`
+)
 
 // reachArcane fills in a URL and a key that work. A person may try again.
 func (a *app) reachArcane(ctx context.Context, api *arcane.Config, o initOptions) error {
@@ -141,6 +153,8 @@ func (a *app) verifyURL(ctx context.Context, api *arcane.Config) error {
 	version, err := client.Detect(ctx)
 	if err == nil {
 		a.err.Say("Found Arcane %s.", version.Name)
+	} else if arcane.Is(err, arcane.ConnectionFailed) {
+		return arcane.AsError(err).WithHint("Give the address at which this machine reaches Arcane. A private CA goes in RARCANE_API_CA_FILE.")
 	}
 	return err
 }

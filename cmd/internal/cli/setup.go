@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -124,7 +125,35 @@ func checkHome(r *report, s *config.Settings, missing func(name, message, fix st
 			r.fail("files", fmt.Sprintf("%s has mode %04o, which is open to other users", f.path, mode), fmt.Sprintf("chmod %o %s", mode&^f.forbidden, f.path))
 		}
 	}
+	if isService(s) {
+		checkServiceCanRead(r, s.Home, filepath.Join(s.Home, config.ConfigName), filepath.Join(s.Home, config.DotEnvName), s.PolicyFile)
+	}
 	if len(r.Checks) == before {
 		r.pass("files", "no other user can change the settings or read the state")
+	}
+}
+
+// isService reports whether the settings are those of the systemd service.
+func isService(s *config.Settings) bool {
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil && s.Home == config.ServiceHome
+}
+
+// checkServiceCanRead finds the files that root reads and the service, which is
+// neither root nor in root's group, cannot.
+func checkServiceCanRead(r *report, paths ...string) {
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			continue
+		}
+		mode, needed, fix := info.Mode().Perm(), fs.FileMode(0o004), "chmod 644 "
+		if info.IsDir() {
+			needed, fix = 0o001, "chmod 755 "
+		}
+		byGroup := info.Sys().(*syscall.Stat_t).Gid != 0 && mode&(needed<<3) != 0
+		if mode&needed == 0 && !byGroup {
+			r.fail("files", fmt.Sprintf("%s has mode %04o, so the service cannot read it", path, mode), fix+path+", and keep secrets in files of their own")
+		}
 	}
 }

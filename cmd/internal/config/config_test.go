@@ -100,6 +100,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestTheServiceIsToldHowToGetASecret(t *testing.T) {
+	_, err := load(t, Arcane, nil, "RARCANE_API_URL=http://a", "RARCANE_API_KEY_FILE="+canary, "CREDENTIALS_DIRECTORY=@HOME/run")
+	if text := fmt.Sprint(err); !strings.Contains(text, "LoadCredential=") || strings.Contains(text, canary) {
+		t.Errorf("got %s", text)
+	}
+}
+
 func TestSecretFiles(t *testing.T) {
 	s, err := load(t, Arcane, files{
 		ConfigName: "[rarcane]\napi_url = 'http://a'\napi_key_file = 'api-key'\napi_headers_file = 'headers'\n[secrets.ghcr]\nfile = 'ghcr'\nhosts = ['GHCR.io', 'git.lan:3000']",

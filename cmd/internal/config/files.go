@@ -15,6 +15,9 @@ import (
 	"github.com/rarcane-go/rarcane/auth"
 )
 
+// credentialsVariable is where systemd puts the copies that LoadCredential makes.
+const credentialsVariable = "CREDENTIALS_DIRECTORY"
+
 // expand replaces ~ and $NAME in a path. No other kind of value is expanded.
 func (l *loader) expand(path string) (expanded string, err error) {
 	if path == "~" || strings.HasPrefix(path, "~/") {
@@ -42,7 +45,7 @@ func (l *loader) resolve(path, base string) (string, error) {
 // path serves both root, who reads the original, and the service, which
 // cannot and gets a copy.
 func (l *loader) resolveSecret(path string) (string, error) {
-	if dir := l.env["CREDENTIALS_DIRECTORY"].text; dir != "" {
+	if dir := l.env[credentialsVariable].text; dir != "" {
 		if found, err := l.resolve(path, dir); err == nil && exists(found) {
 			return found, nil
 		}
@@ -69,12 +72,15 @@ func (l *loader) readSecret(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// A path that leads nowhere may be the secret itself, so it is not shown.
-	if _, err := os.Stat(path); err != nil {
-		cause, _ := errors.AsType[*fs.PathError](err)
-		return "", bad("names a file that cannot be opened: "+cause.Err.Error(), "give the path of a file that holds the secret; a relative path starts in "+l.Home)
-	}
 	found, err := auth.ReadSecretFile(path)
+	// A path that leads nowhere may be the secret itself, so it is not shown.
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		fix := "give the path of a file that holds the secret, and that this user can read; a relative path starts in " + l.Home
+		if l.env[credentialsVariable].isSet() {
+			fix = "add LoadCredential=NAME:PATH under [Service] with `systemctl edit rarcane`, and set this to NAME"
+		}
+		return "", bad("names a file that cannot be opened: "+cause.Err.Error(), fix)
+	}
 	return found.Reveal(), err
 }
 

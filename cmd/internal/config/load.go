@@ -95,8 +95,12 @@ func read(environ []string, need Need) *loader {
 	}
 	l.fillDefaults()
 	if need&Arcane != 0 {
-		l.require(URLVariable, "run `rarcane init`, or set it to Arcane's address, such as http://localhost:3552")
-		l.require(KeyVariable, "run `rarcane init`, or make a key in Arcane (Settings, API Keys), save it in a 0600 file and name that in "+KeyVariable+fileSuffix)
+		first := "run `rarcane init`"
+		if l.Home != ServiceHome && !exists(l.Home) && exists(filepath.Join(ServiceHome, KeyName)) {
+			first = "use sudo for the service's settings, or run `rarcane init` for your own"
+		}
+		l.require(URLVariable, first+", or set it to Arcane's address, such as http://localhost:3552")
+		l.require(KeyVariable, first+", or make a key in Arcane (Settings, API Keys), save it in a 0600 file and name that in "+KeyVariable+fileSuffix)
 		l.readCredentials()
 	}
 	if need&listener != 0 {
@@ -202,7 +206,11 @@ func (l *loader) checkInlineSecret(s setting, name, fileName string, e entry) {
 		file = filepath.Join(l.Home, DotEnvName)
 	}
 	if info, err := os.Stat(file); err == nil && info.Mode()&0o004 != 0 {
-		l.warn(name+" in "+e.from, "every user can read this file", "run `chmod 600 "+file+"`, or use "+fileName)
+		fix := "use " + fileName
+		if l.Home != ServiceHome { // The service reads its home as any user would.
+			fix = "run `chmod 600 " + file + "`, or " + fix
+		}
+		l.warn(name+" in "+e.from, "every user can read this file", fix)
 	}
 }
 

@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestFilesThatOnlyRootCanRead(t *testing.T) {
+	for _, c := range []struct {
+		dir, file fs.FileMode
+		failures  int
+	}{{0o755, 0o644, 0}, {0o755, 0o600, 1}, {0o700, 0o644, 1}, {0o700, 0o600, 2}} {
+		dir := t.TempDir()
+		file := filepath.Join(dir, "policy.toml")
+		if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Chmod(file, c.file), os.Chmod(dir, c.dir)); err != nil {
+			t.Fatal(err)
+		}
+		var r report
+		checkServiceCanRead(&r, dir, file, filepath.Join(dir, "absent"))
+		if len(r.Checks) != c.failures || (r.code != 0) != (c.failures > 0) {
+			t.Errorf("folder %o, file %o: exit %d, %v", c.dir, c.file, r.code, r.Checks)
+		}
+	}
+}
