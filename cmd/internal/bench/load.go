@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// connections is how many calls are in flight under load.
+const connections = 16
+
+func toolCall(arguments string) string {
+	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"arcane","arguments":` + arguments + "}}"
+}
+
+func smallCall(int) string { return toolCall(`{"action":"job","subaction":"list"}`) }
+
+// listCall names an environment for each connection, so that no two calls can be merged.
+func listCall(connection int) string {
+	return toolCall(fmt.Sprintf(`{"action":"container","subaction":"list","envId":"%d"}`, connection))
+}
+
+// checkList fails unless the reply is a list of so many things in all.
+func checkList(reply []byte, total int) error {
+	_, rest, found := bytes.Cut(reply, fmt.Appendf(nil, `],\"total\":%d`, total))
+	if !found || len(rest) == 0 || rest[0] != '}' && rest[0] != ',' {
+		return fmt.Errorf("want a list of %d, got %.300s", total, reply)
+	}
+	return nil
+}
+
+// A load is one call, repeated on each connection as fast as it is answered.
+type load struct {
+	server      *process
+	token       string
+	connections int
+	call        func(connection int) string
+	total       int // of the list in each reply
+
+	// calls counts them all; rates and costs hold each round's calls a second,
+	// and the server's processor seconds for a call.
+	calls        int64
+	rates, costs []float64
+}
+
+// round runs the load for a while, and notes how it did.
+func (l *load) round(ctx context.Context, length time.Duration) error {
+	before, err := l.server.Stat()
+	if err != nil {
+		return err
+	}
+	var calls atomic.Int64
+	callers, ctx := errgroup.WithContext(ctx)
+	start := time.Now()
+	for i := range l.connections {
+		callers.Go(func() error {
+			return l.repeat(l.call(i), func() bool {
+				calls.Add(1)
+				return ctx.Err() == nil && time.Since(start) < length
+			})
+		})
+	}
+	err = callers.Wait()
+	elapsed, made := time.Since(start), float64(calls.Load())
+	after, statErr := l.server.Stat()
+	l.calls += calls.Load()
+	l.rates, l.costs = append(l.rates, made/elapsed.Seconds()), append(l.costs, (after.CPUTime()-before.CPUTime())/made)
+	return errors.Join(err, statErr)
+}
+
+// repeat writes to a bare connection. An http.Client costs as much as the floor
+// itself, and on shared cores that would flatter every ratio.
+func (l *load) repeat(message string, again func() bool) error {
+	conn, err := net.Dial("tcp", l.server.addr)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	request := fmt.Appendf(nil, "POST /mcp HTTP/1.1\r\nHost: %s\r\nOrigin: %s\r\nAuthorization: Bearer %s\r\n"+
+		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\nContent-Length: %d\r\n\r\n%s",
+		l.server.addr, origin, l.token, len(message), message)
+	replies := bufio.NewReaderSize(conn, 32<<10)
+	var body bytes.Buffer
+	for more := true; more; more = again() {
+		if _, err := conn.Write(request); err != nil {
+			return err
+		}
+		reply, err := http.ReadResponse(replies, nil)
+		if err != nil {
+			return err
+		}
+		body.Reset()
+		_, err = body.ReadFrom(reply.Body)
+		if err := errors.Join(err, reply.Body.Close(), checkList(body.Bytes(), l.total)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// interleave gives the loads their rounds in turn, after one to warm up, so that
+// whatever else the machine does falls on all alike.
+func interleave(ctx context.Context, loads ...*load) error {
+	for round := range 1 + *rounds {
+		for _, l := range loads {
+			if err := l.round(ctx, *roundTime); err != nil {
+				return err
+			}
+			if round == 0 {
+				l.rates, l.costs = nil, nil
+			}
+		}
+	}
+	return nil
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// ratios divides each round's figure by the other's of the same round.
+func ratios(of, to []float64) []float64 {
+	out := make([]float64, len(of))
+	for i := range of {
+		out[i] = of[i] / to[i]
+	}
+	return out
+}

@@ -1,0 +1,47 @@
+// Command bench measures the built rarcane beside a floor, on loopback, and
+// prints the ratios. With -soak it runs a mixed load and judges the daemon's
+// memory. It needs Linux, and must be run from the top of the checkout.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+var (
+	rounds    = flag.Int("rounds", 9, "rounds of each measure; the median counts")
+	roundTime = flag.Duration("round", 2*time.Second, "the length of a round")
+	soakTime  = flag.Duration("soak", 0, "run the soak for this long, in place of the benchmark")
+)
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	if *rounds < 1 || *roundTime <= 0 || *soakTime < 0 {
+		return errors.New("-rounds, -round and -soak must be positive")
+	}
+	lab, err := newLab(ctx)
+	if err != nil {
+		return err
+	}
+	defer lab.close()
+	if *soakTime > 0 {
+		return soak(ctx, lab, *soakTime)
+	}
+	return benchmark(ctx, lab)
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+)
+
+// A step is a call, and the error code that it should get, if any.
+type step struct{ operation, id, params, code string }
+
+// stepsFor returns a caller's share of the mix. Each writes to things of its own.
+func stepsFor(caller int) []step {
+	own, volume := fmt.Sprint("svc-1", caller), fmt.Sprint("soak-", caller)
+	const confirm = `"confirm":true`
+	steps := []step{
+		{operation: "status"},
+		{operation: "help", id: "project.apply"},
+		{operation: "container.list", params: `"full":true`},
+		{operation: "container.list", params: `"query":"svc","sort":"state"`},
+		{operation: "container.get", id: "shop-db-1"},
+		{operation: "project.list"},
+		{operation: "project.compose", id: "shop"},
+		{operation: "container.logs", id: "chatty", params: `"tail":500,"grep":"error"`},
+		{operation: "container.start", id: own},
+		{operation: "container.stop", id: own, code: "confirmation_required"},
+		{operation: "container.stop", id: own, params: confirm},
+		{operation: "volume.create", params: `"name":"` + volume + `"`},
+		{operation: "volume.delete", id: volume, params: confirm},
+		{operation: "image.pull", params: `"imageName":"` + arcanetest.Image + `"`},
+		{operation: "container.get", id: "nothing-here", code: "not_found"},
+		{operation: "container.list", params: `"limit":"many"`, code: "invalid_params"},
+		{operation: "network.list", code: "connection_failed"},
+		{operation: "registry.list", code: "upstream_error"},
+	}
+	if caller == 0 {
+		steps = append(steps, step{operation: "project.up", id: "shop"}, step{operation: "diagnose"})
+	}
+	return steps
+}
+
+// addFaults breaks the operations that the mix expects to fail.
+func addFaults(sim *arcanetest.Server) {
+	sim.Intercept("network.list", arcanetest.CutAfter(0))
+	sim.Intercept("registry.list", arcanetest.Reply(http.StatusOK, "text/html", "<html>Sign in</html>"))
+}
+
+// A caller goes through its steps for as long as it is told to.
+type caller struct {
+	url, token string
+	calls      *atomic.Int64
+}
+
+// run makes each pass as another kind of client: without a session, with
+// progress, in a session that it ends, and in one that it abandons.
+func (c caller) run(ctx context.Context, steps []step, again func() bool) error {
+	for pass := 0; again(); pass++ {
+		session, meta := "", ""
+		if pass%4 >= 1 {
+			meta = `,"_meta":{"progressToken":1}`
+		}
+		if pass%4 >= 2 {
+			_, header, err := c.send(ctx, http.MethodPost, "", initialize)
+			if err != nil {
+				return err
+			}
+			session = header.Get("Mcp-Session-Id")
+			if _, _, err := c.send(ctx, http.MethodPost, session, initialized); err != nil {
+				return err
+			}
+		}
+		for _, s := range steps {
+			if err := c.take(ctx, s, session, meta); err != nil {
+				return err
+			}
+		}
+		if pass%4 == 2 {
+			if _, _, err := c.send(ctx, http.MethodDelete, session, ""); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c caller) take(ctx context.Context, s step, session, meta string) error {
+	action, subaction, _ := strings.Cut(s.operation, ".")
+	arguments := fmt.Sprintf(`{"action":%q,"subaction":%q,"envId":"default","id":%q,"params":{%s}}`, action, subaction, s.id, s.params)
+	body, _, err := c.send(ctx, http.MethodPost, session, toolCall(arguments+meta))
+	if err != nil {
+		return err
+	}
+	c.calls.Add(1)
+	for _, line := range slices.Backward(strings.Split(body, "\n")) {
+		result := gjson.Get(strings.TrimPrefix(line, "data: "), "result.content.0.text")
+		if result.Exists() && gjson.Get(result.Str, "code").Str == s.code && !strings.Contains(body, "CANARY") {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s: want the code %q and no secret, got %.500s", arguments, s.code, body)
+}
+
+func (c caller) send(ctx context.Context, method, session, message string) (string, http.Header, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.url, strings.NewReader(message))
+	if err != nil {
+		return "", nil, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	if session != "" {
+		request.Header.Set("Mcp-Session-Id", session)
+	}
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", nil, err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if err == nil && reply.StatusCode/100 != 2 {
+		err = fmt.Errorf("%s %s: %s %.300s", method, c.url, reply.Status, body)
+	}
+	return string(body), reply.Header, err
+}
