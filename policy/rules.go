@@ -97,6 +97,9 @@ func (c *callerRules) judgeOperation(op *catalog.Operation, askedFor bool) *obje
 	if askedFor && c.allow != nil && c.allow[op.Name] == "" && !op.Local && op.Name != "status" {
 		return &objection{c.rule("allow"), op.Name + " is not among the operations allowed to you"}
 	}
+	if c.environments != nil && op.Class != catalog.Read && op.Env == catalog.Unused {
+		return &objection{c.rule("environments"), op.Name + " acts on every environment, and you are limited to some"}
+	}
 	return nil
 }
 
@@ -126,7 +129,6 @@ func (r *rules) judgeChange(c *callerRules, op *catalog.Operation, change *catal
 			return &objection{o.rule, "this call includes " + does.Name + ", and " + o.why}
 		}
 		for _, target := range effect.Targets {
-			// A thing of no environment, such as a registry, acts on all of them.
 			if !c.sees(target.Env) {
 				return c.outside(target.Name)
 			}
@@ -179,10 +181,9 @@ func confirmationReasons(op *catalog.Operation, change *catalog.Change) []string
 	if op.Class == catalog.Destroy {
 		reasons = append(reasons, "it is destructive")
 	} else {
-		for _, effect := range change.Effects {
-			if reason := "it has the effect of " + effect.Operation; catalog.Named(effect.Operation).Class == catalog.Destroy && !slices.Contains(reasons, reason) {
-				reasons = append(reasons, reason)
-			}
+		destroys := func(effect catalog.Effect) bool { return catalog.Named(effect.Operation).Class == catalog.Destroy }
+		if i := slices.IndexFunc(change.Effects, destroys); i >= 0 {
+			reasons = append(reasons, "it has the effect of "+change.Effects[i].Operation)
 		}
 	}
 	if len(change.HostAccess) > 0 {

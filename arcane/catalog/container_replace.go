@@ -115,7 +115,7 @@ func deleteContainer(ctx context.Context, s *Session, ref string, p deleteContai
 		Was            string   `json:"was"`
 		DeletesVolumes []string `json:"withVolumes,omitempty"`
 	}{Name: c.Name, Was: c.State.Status}
-	req := deleteContainerRoute.At(s.Env.ID, c.ID, flag(p.Force), flag(p.Volumes))
+	req := deleteContainerRoute.At(s.Env.ID, c.ID, ifSet(p.Force), ifSet(p.Volumes))
 	change := &Change{Targets: []Target{c.target(s)}, Requests: []arcane.Request{req}, Settle: s.nextCall("container.get", c.Name)}
 	if isActive(c.State.Status) {
 		if !p.Force {

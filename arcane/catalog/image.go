@@ -164,7 +164,7 @@ func deleteImage(ctx context.Context, s *Session, ref string, p deleteImageParam
 		return nil, arcane.Errorf(arcane.Conflict, "the image has several tags, and Arcane deletes them together: %s", strings.Join(image.tags(), ", ")).
 			WithHint("Set params.force to delete them all.")
 	}
-	req := deleteImageRoute.At(s.Env.ID, image.ID, flag(p.Force || len(image.RepoDigests) > 1))
+	req := deleteImageRoute.At(s.Env.ID, image.ID, ifSet(p.Force || len(image.RepoDigests) > 1))
 	change := single(image.target(s), req, struct {
 		named
 		Tags   []string `json:"tags,omitempty"`

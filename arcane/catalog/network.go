@@ -3,6 +3,8 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/netip"
 
 	"github.com/rarcane-go/rarcane/arcane"
 )
@@ -18,7 +20,7 @@ func init() {
 	register(
 		list(Operation{Name: "network.list", Summary: "List networks.", Env: Required, Route: listNetworksRoute}, listNetworks),
 		read(Operation{
-			Name: "network.get", Summary: "Show a network's subnets and containers.",
+			Name: "network.get", Summary: "Show a network and the containers that use it.",
 			Env: Required, ID: Required, Route: getNetworkRoute, Example: Example{ID: "shop_default"},
 		}, getNetwork),
 		write(Operation{
@@ -135,7 +137,15 @@ type createNetworkParams struct {
 	Options networkOptions `json:"options" doc:"a bridge by default; ipam is {config:[{subnet,gateway,ipRange}]}"`
 }
 
+// check reads the addresses, because Arcane drops one that it cannot, and makes the network anyway.
 func (p *createNetworkParams) check() error {
+	for _, pool := range p.Options.IPAM.Config {
+		_, badSubnet := netip.ParsePrefix(pool.Subnet)
+		_, badRange := netip.ParsePrefix(cmp.Or(pool.IPRange, pool.Subnet))
+		if _, badGateway := netip.ParseAddr(pool.Gateway); badSubnet != nil || badRange != nil || badGateway != nil && pool.Gateway != "" {
+			return errors.New("in params.options.ipam, subnet and ipRange are like 10.5.0.0/24, and gateway like 10.5.0.1")
+		}
+	}
 	return cmp.Or(checkDockerName(p.Name), checkLabels(p.Options.Labels))
 }
 

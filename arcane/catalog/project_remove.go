@@ -90,7 +90,7 @@ func downProject(ctx context.Context, s *Session, ref string, _ noParams) (*Chan
 // from Arcane 2 on a missing removeFiles means true.
 type destroyParams struct {
 	RemoveFiles   bool `json:"removeFiles" doc:"delete the project's folder, with any data in it"`
-	RemoveVolumes bool `json:"removeVolumes" doc:"delete the project's named volumes"`
+	RemoveVolumes bool `json:"removeVolumes" doc:"delete the project's volumes"`
 }
 
 var keptFiles = arcane.By[string]{
@@ -116,6 +116,9 @@ func destroyProject(ctx context.Context, s *Session, ref string, p destroyParams
 		out.Hint = strings.TrimSpace(out.Hint + " Its GitOps sync may make it again; end that with " + s.nextCall("gitops.delete", st.SyncID))
 	}
 	if volumes := st.labelledVolumes(st.host.volumes); p.RemoveVolumes {
+		for _, c := range st.containers { // Compose takes these too.
+			volumes = distinct(append(volumes, keep(namedMounts(c), anonymousVolume.MatchString)...))
+		}
 		deletion := Effect{Operation: "volume.delete", Extra: true}
 		for _, name := range volumes {
 			if err := st.checkUnshared(name); err != nil {
@@ -139,8 +142,8 @@ func destroyProject(ctx context.Context, s *Session, ref string, p destroyParams
 		// Arcane removes its record, and reports success, even when the rest failed.
 		left, err := st.leftovers(ctx)
 		if p.RemoveVolumes {
-			volumes, listErr := allVolumes(ctx, s)
-			left, err = append(left, st.labelledVolumes(volumes)...), cmp.Or(err, listErr)
+			stuck, listErr := finishDeleting(ctx, s, w, out.DeletedVolumes)
+			left, err = append(left, stuck...), cmp.Or(err, listErr)
 		}
 		switch {
 		case err != nil:
@@ -154,10 +157,22 @@ func destroyProject(ctx context.Context, s *Session, ref string, p destroyParams
 	return change, nil
 }
 
+// finishDeleting returns the volumes that are still there after a second try. Compose leaves
+// one that has been browsed, since Arcane's helper holds it; Arcane's own delete ends the helper.
+func finishDeleting(ctx context.Context, s *Session, w *arcane.Writer, names []string) (stuck []string, err error) {
+	all, err := allVolumes(ctx, s)
+	for _, v := range keep(all, func(v volume) bool { return slices.Contains(names, v.Name) }) {
+		if _, err := w.Send(ctx, deleteVolumeRoute.At(s.Env.ID, v.Name)); err != nil {
+			stuck = append(stuck, v.Name)
+		}
+	}
+	return stuck, err
+}
+
 // checkUnshared refuses to delete a volume that a container outside the project mounts.
 func (st *stack) checkUnshared(name string) error {
-	for _, c := range st.host.containers {
-		if c.Labels.Project != st.now.model.Name && slices.Contains(namedMounts(c), name) {
+	for _, c := range mounting(st.host.containers, name) {
+		if c.Labels.Project != st.now.model.Name {
 			return arcane.Errorf(arcane.Conflict, "volume %s is in use by %s, which is not part of project %s", name, c.name(), st.Name).
 				WithHint("Nothing was changed. Leave params.removeVolumes out, or remove that container first.")
 		}

@@ -50,7 +50,7 @@ func (pr *prune) addImages(ctx context.Context, all bool) error {
 		if (all || len(image.tags()) == 0) && len(madeFrom(pr.staying, image)) == 0 {
 			// Docker wants force for an image that has several names.
 			force := len(image.RepoTags) > 1 || len(image.RepoDigests) > 1
-			pr.add(step{"image.delete", image.target(s), image.Size, deleteImageRoute.At(s.Env.ID, image.ID, flag(force))})
+			pr.add(step{"image.delete", image.target(s), image.Size, deleteImageRoute.At(s.Env.ID, image.ID, ifSet(force))})
 		}
 	}
 	return err

@@ -157,8 +157,8 @@ type named struct {
 	ID   string `json:"id,omitempty"`
 }
 
-// flag is the argument of a query parameter that is left out when it is false.
-func flag(set bool) string {
+// ifSet is the argument of a query parameter that is left out when it is false.
+func ifSet(set bool) string {
 	if set {
 		return "true"
 	}

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,12 +42,15 @@ func projectLife(t *testing.T, w *world) {
 	}
 	check(t, w.local.RemoveVolume("notes_data"))
 
-	d.create("draft", compose)
+	d.create("draft", strings.Replace(compose, "'data:/data'", "'data:/data', /cache", 1))
+	volumes := w.local.Volumes()
 	d.want("done", `project.update draft {"name":"final"}`, `"renamedFrom":"draft"`)
 	d.want("done", "project.up final")
-	d.want("confirmation_required", `project.destroy final {"removeFiles":true,"removeVolumes":true}`, `"deletesVolumes":["final_data"]`)
+	d.read("volume.browse final_data") // Arcane's helper now holds it.
+	named := d.want("confirmation_required", `project.destroy final {"removeFiles":true,"removeVolumes":true}`).Get("details.preview.deletesVolumes")
+	equal(t, "the volumes that the preview names", slices.Sorted(slices.Values(texts(named))), removed(w.local.Volumes(), volumes))
 	d.destroy("final")
-	wantListed(t, w.local.Volumes(), "final_data", false)
+	equal(t, "the volumes", w.local.Volumes(), volumes)
 	gotCompose, _ = w.files("final")
 	equal(t, "the removed file", gotCompose, "")
 }

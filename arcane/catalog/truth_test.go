@@ -1,0 +1,126 @@
+package catalog_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy/policytest"
+)
+
+var writer = auth.Principal{Name: "token:ci", Scopes: auth.Write}
+
+func start(t *testing.T, dialect arcanetest.Dialect) *policytest.Rig {
+	return policytest.Start(t, policytest.Options{Sim: arcanetest.Start(t, dialect)})
+}
+
+func TestNoOperationTakesAPageOrAnEmptyReplyForAnAnswer(t *testing.T) {
+	for _, body := range []string{"<html>Sign in</html>", "", "{}", `{"success":false,"error":"no"}`} {
+		rig := start(t, arcanetest.V120)
+		rig.Do(writer, "status").Want(t, "ok")
+		rig.Sim.Intercept("*", arcanetest.Reply(200, "application/json", body))
+		for _, op := range catalog.All() {
+			got := rig.Do(writer, string(op.ExampleCall()))
+			if failed := got.Get("kind").Exists() || got.Get("verdict").Str == "unknown"; !failed && !op.Local {
+				t.Errorf("%s takes %q for an answer: %s", op.Name, body, got.Raw)
+			}
+		}
+	}
+}
+
+func TestRowsAreTheSameInEveryDialect(t *testing.T) {
+	for _, call := range []string{"container.list", "project.list", "image.list", "network.list", "volume.list", "volume.browse shop_data", "system.ports", "environment.list"} {
+		var first string
+		for _, dialect := range arcanetest.Dialects() {
+			items := start(t, dialect).Do(writer, call).Want(t, "ok").Get("items")
+			shape := items.Get("#.name").Raw + items.Get("#.@keys").Raw
+			if first == "" {
+				first = shape
+			} else if shape != first || items.Get("#").Int() == 0 {
+				t.Errorf("%s in %s:\n%s\nwant\n%s", call, dialect, shape, first)
+			}
+		}
+	}
+}
+
+func TestDestroyAlwaysSendsBothFlags(t *testing.T) {
+	for _, dialect := range arcanetest.Dialects() {
+		rig := start(t, dialect)
+		rig.Do(writer, `project.destroy shop {"confirm":true}`).Want(t, "done")
+		if body := rig.Sim.Writes()[0].Body; body != `{"removeFiles":false,"removeVolumes":false}` {
+			t.Errorf("%s received %s", dialect, body)
+		}
+	}
+}
+
+func TestAFailedProbeIsUnknownAndTheRestStands(t *testing.T) {
+	t.Parallel()
+	broken := arcanetest.Reply(500, "application/json", `{"detail":"database is locked"}`)
+	rig := start(t, arcanetest.V120)
+	rig.Sim.Intercept("gitops.list", broken)
+	rig.Do(writer, `{"action":"diagnose","envId":"nas"}`).Want(t, "ok", `"verdict":"unknown"`, `"probe":"gitops"`, "database is locked")
+	rig.Sim.Intercept("container.logs", broken)
+	rig.Do(writer, `{"action":"diagnose"}`).Want(t, "ok", `"verdict":"problems"`, `"exitCode":3`, `"probe":"logs of worker-queue-1"`)
+}
+
+func TestOnlyAnUncleanExitIsAProblem(t *testing.T) {
+	t.Parallel()
+	rig := start(t, arcanetest.V120)
+	for _, code := range []string{"0", "143", "2"} {
+		if err := rig.Sim.Docker("0").CreateContainer(arcanetest.ContainerSpec{Name: "exit-" + code, Command: []string{"sh", "-c", "echo bye; exit " + code}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rig.Do(writer, `container.stop svc-01 {"confirm":true}`).Want(t, "done")
+	if got := rig.Do(writer, "diagnose").Get("problems.#.name").Raw; got != `["worker-queue-1","worker-probe-1","exit-2","worker"]` {
+		t.Errorf("the problems are %s", got)
+	}
+}
+
+func TestAStalledEnvironmentDoesNotHoldTheRest(t *testing.T) {
+	t.Parallel()
+	rig := start(t, arcanetest.V120)
+	rig.Sim.Intercept("container.list", func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.Contains(r.URL.Path, "/0/") {
+				next.ServeHTTP(w, r)
+			} else {
+				<-r.Context().Done()
+			}
+		})
+	})
+	got := rig.Do(writer, `{"action":"container","subaction":"list","envId":"all"}`).Want(t, "ok", `"total":30`)
+	if !got.Get("unreachable.nas").Exists() {
+		t.Errorf("nas is not named: %s", got.Get("unreachable").Raw)
+	}
+}
+
+func TestAStartThatDoesNotLastSaysSo(t *testing.T) {
+	rig := start(t, arcanetest.V120)
+	if err := rig.Sim.Docker("0").CreateContainer(arcanetest.ContainerSpec{Name: "brief", Command: []string{"false"}, Stopped: true}); err != nil {
+		t.Fatal(err)
+	}
+	rig.Do(writer, "container.start brief").Want(t, "done", `"state":"exited"`, `"exitCode":1`, "diagnose.container")
+}
+
+func TestALongFileIsReadInPartsThatCannotBeWrittenBack(t *testing.T) {
+	rig := start(t, arcanetest.V120)
+	long := strings.Repeat("# a comment that makes the file long\n", 2000) + "services:\n  app:\n    image: " + arcanetest.Image + "\n"
+	if err := rig.Sim.Docker("0").WriteProjectFile("worker", "compose.yaml", long); err != nil {
+		t.Fatal(err)
+	}
+	cut := rig.Do(writer, "project.compose worker").Want(t, "ok", `"truncated"`).Get("composeContent").Raw
+	rig.Do(writer, `project.update worker {"composeContent":`+cut+`}`).Want(t, "invalid_params", "would lose the rest")
+	var whole strings.Builder
+	for next := "0"; next != ""; {
+		part := rig.Do(writer, `project.compose worker {"file":"compose","offset":`+next+`}`).Want(t, "ok")
+		whole.WriteString(strings.TrimSuffix(strings.TrimPrefix(part.Get("part").Str, catalog.Truncated+"\n"), catalog.Truncated))
+		next = part.Get("next").Raw
+	}
+	if whole.String() != long {
+		t.Errorf("the parts have %d bytes, want %d", whole.Len(), len(long))
+	}
+}

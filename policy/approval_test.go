@@ -1,0 +1,135 @@
+package policy_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/policy/policytest"
+)
+
+const (
+	approvalRules = `require_approval = ["container.restart", "volume.delete"]`
+	confirmed     = restart + ` {"confirm":true}`
+)
+
+func requestApproval(t *testing.T, rig *policytest.Rig, call string) string {
+	t.Helper()
+	return rig.Do(writer, call).Want(t, "approval_required", `"preview"`).Get("details.approval").Str
+}
+
+func approve(t *testing.T, rig *policytest.Rig, call string) {
+	t.Helper()
+	_, err := rig.Engine.Decide(approver, requestApproval(t, rig, call), true)
+	must(t, err)
+}
+
+func TestOnlyAnotherCallerWithTheScopeApproves(t *testing.T) {
+	rig := withRules(t, approvalRules)
+	id := requestApproval(t, rig, confirmed)
+	if again := requestApproval(t, rig, confirmed); again != id {
+		t.Errorf("the same call filed %s beside %s", again, id)
+	}
+	self := auth.Principal{Name: writer.Name, Scopes: auth.Write | auth.Approve}
+	for _, c := range []struct {
+		who  auth.Principal
+		id   string
+		code arcane.Code
+	}{{other, id, arcane.Forbidden}, {self, id, arcane.Forbidden}, {approver, "ap-invented", arcane.NotFound}} {
+		if _, err := rig.Engine.Decide(c.who, c.id, true); !arcane.Is(err, c.code) {
+			t.Errorf("%s deciding %s: want %s, got %v", c.who.Name, c.id, c.code, err)
+		}
+	}
+	if _, err := rig.Engine.Approvals(writer); !arcane.Is(err, arcane.Forbidden) {
+		t.Errorf("a writer listing approvals got %v", err)
+	}
+	requestApproval(t, rig, confirmed)
+	rig.WantWrites(t, 0)
+}
+
+func TestAnApprovalIsForOneCallOnce(t *testing.T) {
+	rig := withRules(t, approvalRules)
+	approve(t, rig, confirmed)
+	rig.Do(other, confirmed).Want(t, "approval_required")
+	requestApproval(t, rig, `container.restart svc-02 {"confirm":true}`)
+	rig.WantWrites(t, 0)
+	rig.Do(writer, restart).Want(t, "done")
+	requestApproval(t, rig, confirmed)
+	rig.WantWrites(t, 1)
+
+	var trail []string
+	for _, e := range rig.Audit() {
+		if e.Event != "refusal" {
+			trail = append(trail, string(e.Event)+" "+e.Caller+" "+e.Outcome+" "+e.Confirmed)
+		}
+	}
+	if len(trail) != 2 || trail[0] != "approval token:phone approved " || !strings.HasSuffix(trail[1], "by token:phone") {
+		t.Errorf("the audit log has %q", trail)
+	}
+}
+
+func TestAnApprovalLapses(t *testing.T) {
+	rig := withRules(t, approvalRules)
+	approve(t, rig, confirmed)
+	rig.Engine.AgeApprovals(15*time.Minute + time.Second)
+	requestApproval(t, rig, confirmed)
+
+	approve(t, rig, confirmed)
+	must(t, rig.Sim.Docker("0").RemoveContainer("svc-01"))
+	must(t, rig.Sim.Docker("0").CreateContainer(arcanetest.ContainerSpec{Name: "svc-01"}))
+	requestApproval(t, rig, confirmed)
+
+	approve(t, rig, `volume.prune {"all":true}`)
+	_, err := rig.Sim.Docker("0").CreateVolume("newcomer")
+	must(t, err)
+	requestApproval(t, rig, `volume.prune {"all":true}`)
+	rig.WantWrites(t, 0)
+}
+
+func TestADenialStands(t *testing.T) {
+	rig := withRules(t, approvalRules)
+	id := requestApproval(t, rig, confirmed)
+	_, err := rig.Engine.Decide(approver, id, false)
+	must(t, err)
+	if _, err := rig.Engine.Decide(approver, id, true); !arcane.Is(err, arcane.NotFound) {
+		t.Errorf("deciding twice got %v", err)
+	}
+	rig.Do(writer, confirmed).Want(t, "forbidden", "denied")
+	rig.WantWrites(t, 0)
+}
+
+func TestApprovalFollowsEffectsAndNoSettingSkipsIt(t *testing.T) {
+	rig := policytest.Start(t, policytest.Options{Rules: approvalRules, Engine: func(cfg *policy.Config) { cfg.AllowDestructive = true }})
+	for _, call := range []string{"project.restart shop", "container.redeploy svc-01", `project.destroy shop {"removeVolumes":true}`, "volume.prune"} {
+		requestApproval(t, rig, call)
+	}
+	rig.WantWrites(t, 0)
+	rig.Do(writer, "container.stop svc-01").Want(t, "done")
+}
+
+func TestWithoutADaemonApprovalIsARefusal(t *testing.T) {
+	rig := policytest.Start(t, policytest.Options{Rules: approvalRules, Engine: func(cfg *policy.Config) { cfg.TakesApprovals = false }})
+	rig.Do(writer, confirmed).Want(t, "forbidden", "daemon")
+	rig.WantWrites(t, 0)
+}
+
+func TestTheWebhookAnnouncesARequest(t *testing.T) {
+	posted := make(chan string, 1)
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		posted <- r.Method + " " + string(body)
+	}))
+	defer hook.Close()
+	rig := policytest.Start(t, policytest.Options{Rules: approvalRules, Engine: func(cfg *policy.Config) { cfg.ApprovalWebhook = auth.NewSecret(hook.URL) }})
+	id := requestApproval(t, rig, confirmed)
+	if got := <-posted; !strings.HasPrefix(got, "POST token:ci asks for container.restart svc-01") || !strings.Contains(got, id) {
+		t.Errorf("the webhook got %q", got)
+	}
+}

@@ -1,0 +1,32 @@
+package policy_test
+
+import (
+	"testing"
+
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/policy/policytest"
+)
+
+var (
+	writer   = auth.Principal{Name: "token:ci", Scopes: auth.Write, Peer: "192.0.2.7"}
+	other    = auth.Principal{Name: "token:other", Scopes: auth.Write}
+	approver = auth.Principal{Name: "token:phone", Scopes: auth.Approve}
+)
+
+var credentials = map[string]policy.Credential{
+	"agent":    {Hosts: []string{"127.0.0.1"}, Load: func() (auth.Secret, error) { return auth.NewSecret("CANARY-agent-token"), nil }},
+	"registry": {Hosts: []string{"localhost:5000"}, Load: func() (auth.Secret, error) { return auth.NewSecret("CANARY-registry"), nil }},
+}
+
+func withRules(t *testing.T, rules string) *policytest.Rig {
+	t.Helper()
+	return policytest.Start(t, policytest.Options{Rules: rules})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,147 @@
+package policy_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/policy/policytest"
+)
+
+func createProject(name, service, rest string) string {
+	compose := "services:\n  app:\n    image: " + arcanetest.Image + "\n    " + service + "\n" + rest
+	return `project.create {"confirm":true,"name":"` + name + `","composeContent":` + string(arcane.Encode(compose)) + "}"
+}
+
+func TestNoDetourReachesAProtectedThing(t *testing.T) {
+	for protected, calls := range map[string][]string{
+		"shop": {
+			`container.stop shop-web-1 {"confirm":true}`, `project.update shop {"env":{"A":"b"}}`, `project.up shop`, `volume.delete shop_data {"confirm":true}`,
+			createProject("twin", "", "name: shop"), createProject("thief", "volumes: ['loot:/d']", "volumes: {loot: {external: true, name: shop_data}}"),
+			`project.update worker {"edits":[{"old":"services:","new":"name: shop\nservices:"}],"confirm":true}`,
+		},
+		"vol-*": {
+			`container.create {"name":"thief","image":"` + arcanetest.Image + `","volumes":["vol-01:/d"],"confirm":true}`,
+			createProject("thief", "volumes_from: ['container:svc-01']", ""), createProject("thief", "volumes: ['v:/d']", "volumes: {v: {name: vol-02}}"),
+		},
+		"svc-01": {
+			`container.delete svc-01 {"force":true,"confirm":true}`, `container.update svc-01 {"confirm":true}`,
+			createProject("thief", "container_name: svc-01", ""), createProject("thief", "pid: 'container:svc-01'", ""),
+		},
+		"shop_default": {`project.down shop {"confirm":true}`},
+		"vault":        {createProject("Vault", "", ""), `project.update idle {"name":"vault","confirm":true}`},
+		"IDLE":         {`project.update idle {"name":"free","confirm":true}`},
+	} {
+		t.Run(protected, func(t *testing.T) {
+			rig := withRules(t, "")
+			rig.Do(writer, createProject("idle", "", "")).Want(t, "done")
+			rig.WriteRules(`protect = ["` + protected + `"]`)
+			must(t, rig.Engine.Reload())
+			for _, call := range calls {
+				rig.Do(writer, call).Want(t, "forbidden", "protected")
+			}
+			rig.WantWrites(t, 1)
+		})
+	}
+}
+
+func TestAProtectedThingCanBeStartedAndBackedUp(t *testing.T) {
+	rig := withRules(t, `protect = ["svc-*", "shop"]`)
+	rig.Do(writer, "container.start svc-09").Want(t, "done")
+	rig.Do(writer, "volume.create-backup shop_data").Want(t, "done")
+	rig.Do(writer, `volume.delete arcane-backups {"confirm":true}`).Want(t, "forbidden", "part of Arcane")
+}
+
+func TestDenyWinsAndAllowDoesNotStretch(t *testing.T) {
+	rig := withRules(t, `[callers."token:ci"]
+allow = ["project.*", "container.list"]
+deny = ["project.restart", "image.pull"]`)
+	for _, call := range []string{
+		`project.restart shop {"confirm":true}`, "project.pull shop", `project.up shop {"pullPolicy":"always"}`, `project.apply shop {"pull":true,"confirm":true}`,
+		`project.destroy shop {"removeVolumes":true,"confirm":true}`, "container.get svc-01",
+	} {
+		rig.Do(writer, call).Want(t, "forbidden", `"rule":"[callers.\"token:ci\"]`)
+	}
+	rig.WantWrites(t, 0)
+	rig.Do(writer, `project.down shop {"confirm":true}`).Want(t, "done")
+	rig.Do(other, `project.restart worker {"dryRun":true}`).Want(t, "preview")
+	if help := rig.Do(writer, "help").Raw; strings.Contains(help, "volume") || strings.Contains(help, "restart") || !strings.Contains(help, "container: list\"") {
+		t.Errorf("help shows %s", help)
+	}
+}
+
+func TestWhatACallerMayNotSeeIsLeftOut(t *testing.T) {
+	rig := withRules(t, "[callers.\"token:ci\"]\nenvironments = [\"nas\"]\n[callers.\"token:other\"]\ndeny = [\"*.logs\"]")
+	for _, call := range []string{
+		`{"action":"container","subaction":"list","envId":"all"}`, `{"action":"environment","subaction":"list"}`,
+		`{"action":"diagnose"}`, `{"action":"event","subaction":"list"}`, `{"action":"status"}`,
+	} {
+		got := rig.Do(writer, call).Want(t, "ok")
+		if strings.Contains(got.Raw, "shop") || strings.Contains(got.Raw, "worker") || strings.Contains(got.Raw, "default") || got.Get("total").Int() > 1 {
+			t.Errorf("%s shows %s", call, got.Raw)
+		}
+	}
+	for _, ref := range []string{"default", "0", "Local Docker", "local docker"} {
+		rig.Do(writer, `{"action":"container","subaction":"list","envId":"`+ref+`"}`).Want(t, "forbidden")
+	}
+	if got := rig.Do(other, `{"action":"diagnose"}`).Want(t, "ok", "worker-queue-1"); strings.Contains(got.Raw, "queue.toml") {
+		t.Errorf("diagnose shows logs that are denied: %s", got.Raw)
+	}
+}
+
+func TestHostAccessThatCannotBeJudgedIsRefused(t *testing.T) {
+	rig := withRules(t, "[callers.\"token:ci\"]\ndeny_host_access = true")
+	rig.Do(other, `git-repository.create {"name":"stacks","url":"`+arcanetest.GitURL+`"}`).Want(t, "done")
+	rig.Do(writer, `gitops.create {"name":"blog","repositoryId":"stacks","confirm":true}`).Want(t, "forbidden", "Git")
+	rig.Do(writer, createProject("nested", "", "include: [other.yaml]")).Want(t, "forbidden")
+	rig.WantWrites(t, 1)
+
+	rig.Do(other, createProject("vpn", "cap_add: [NET_ADMIN]", "")).Want(t, "done")
+	rig.Do(writer, `project.update vpn {"env":{"TZ":"UTC"}}`).Want(t, "done")
+	rig.Do(writer, `project.update vpn {"edits":[{"old":"NET_ADMIN","new":"NET_ADMIN, SYS_ADMIN"}],"confirm":true}`).Want(t, "forbidden", "SYS_ADMIN")
+}
+
+func TestAFaultyPolicyFileNamesItsFault(t *testing.T) {
+	rig := withRules(t, "\ufeffprotect = ['svc-01'] # as saved on Windows\r\n")
+	for text, fault := range map[string]string{
+		`protected = ["a"]`:                              `unknown key "protected"`,
+		"[callers.cli]\nprotect = ['a']":                 "above the first table",
+		`protect = "a"`:                                  "line 1",
+		`protect = ["a, b"]`:                             "not one name",
+		`require_approval = ["volume.remove"]`:           "matches no operation",
+		`require_approval = ["volume.list"]`:             "matches no operation",
+		"[callers.ci]":                                   `"token:NAME"`,
+		"[callers.cli]\nscopes = ['root']":               "unknown scope",
+		"[callers.'user:a@b.c']\n[callers.'user:A@b.c']": "two tables",
+		"version = 2\nnew = true":                        "newer rarcane",
+	} {
+		rig.WriteRules(text)
+		if err := policy.CheckFile(rig.Config.PolicyFile); err == nil || !strings.Contains(err.Error(), fault) || rig.Engine.Reload() == nil {
+			t.Errorf("%q: want %q, got %v", text, fault, err)
+		}
+	}
+	must(t, os.Remove(rig.Config.PolicyFile))
+	if rig.Engine.Reload() == nil {
+		t.Error("a vanished file was taken as no rules")
+	}
+	rig.Do(writer, confirmed).Want(t, "forbidden", "protected")
+}
+
+func TestExplainNamesTheRuleAndRunsNothing(t *testing.T) {
+	rig := withRules(t, "protect = ['shop-db-*']\nrequire_approval = ['*.prune']")
+	for call, want := range map[string]string{
+		"project.down shop": `forbidden protect "shop-db-*"`, "image.prune": `approval_required require_approval "*.prune"`,
+		restart: "confirmation_required ", confirmed: "allowed ",
+	} {
+		got, err := rig.Engine.Explain(t.Context(), writer, policytest.Call(call))
+		if err != nil || got.Decision+" "+got.Rule != want {
+			t.Errorf("%s: want %s, got %+v, %v", call, want, got, err)
+		}
+	}
+	if rig.WantWrites(t, 0); len(rig.Audit()) > 0 {
+		t.Errorf("the audit log has %v", rig.Audit())
+	}
+}
