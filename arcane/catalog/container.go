@@ -82,8 +82,8 @@ type listContainersParams struct {
 }
 
 func listContainers(ctx context.Context, s *Session, _ string, p listContainersParams) ([]record[containerRow], error) {
-	records, err := getRecords[containerSummary](ctx, s, listContainersRoute.At(s.Env.ID, "", ""))
-	return rowsOf(records, func(c containerSummary) (containerRow, bool) {
+	records, err := getRecords[listedContainer](ctx, s, listContainersRoute.At(s.Env.ID, "", ""))
+	return rowsOf(records, func(c listedContainer) (containerRow, bool) {
 		row := containerRow{
 			Name: c.name(), ID: shortID(c.ID), State: c.State, Image: c.Image,
 			Project: c.Labels.Project, Ports: publishedPorts(c.Ports), Update: c.UpdateInfo.HasUpdate,

@@ -68,27 +68,32 @@ type containerMount struct {
 	RW          bool   `json:"rw"`
 }
 
-// A containerSummary is a row of Arcane's container list.
-type containerSummary struct {
-	ID      string   `json:"id"`
-	Names   []string `json:"names"`
-	Image   string   `json:"image"`
-	ImageID string   `json:"imageId"`
-	State   string   `json:"state"`
+// A listedContainer is the part of a row of Arcane's list that container.list shows.
+type listedContainer struct {
+	ID    string   `json:"id"`
+	Names []string `json:"names"`
+	Image string   `json:"image"`
+	State string   `json:"state"`
 	// Status is Docker's phrase, such as "Up 2 hours (healthy)" or "Exited (3) 1 minute ago".
-	Status          string           `json:"status"`
-	Ports           []containerPort  `json:"ports"`
-	Mounts          []containerMount `json:"mounts"`
-	Labels          knownLabels      `json:"labels"`
-	NetworkSettings struct {
-		Networks map[string]struct{} `json:"networks"`
-	} `json:"networkSettings"`
+	Status     string          `json:"status"`
+	Ports      []containerPort `json:"ports"`
+	Labels     knownLabels     `json:"labels"`
 	UpdateInfo struct {
 		HasUpdate bool `json:"hasUpdate"`
 	} `json:"updateInfo"`
 }
 
-func (c containerSummary) name() string {
+// A containerSummary adds what the container uses.
+type containerSummary struct {
+	listedContainer
+	ImageID         string           `json:"imageId"`
+	Mounts          []containerMount `json:"mounts"`
+	NetworkSettings struct {
+		Networks map[string]struct{} `json:"networks"`
+	} `json:"networkSettings"`
+}
+
+func (c listedContainer) name() string {
 	if len(c.Names) == 0 {
 		return shortID(c.ID)
 	}
