@@ -23,6 +23,10 @@ var commands = map[string]func(ts *testscript.TestScript, neg bool, args []strin
 // TestScripts runs each script in a home of its own, with the environment
 // pointing at a simulated Arcane of its own.
 func TestScripts(t *testing.T) {
+	checkout, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		Cmds:                commands,
@@ -39,7 +43,7 @@ func TestScripts(t *testing.T) {
 			key := filepath.Join(env.WorkDir, "key")
 			env.Vars = append(env.Vars, "HOME="+env.WorkDir, "TZ=UTC", "RARCANE_HOME="+filepath.Join(env.WorkDir, "home"),
 				"RARCANE_API_URL="+simulator.URL, "RARCANE_API_KEY_FILE="+key, "RARCANE_MCP_PORT=0",
-				"ARCANE="+simulator.URL, "KEY="+arcanetest.Key, "GORACE=atexit_sleep_ms=0")
+				"CHECKOUT="+checkout, "ARCANE="+simulator.URL, "KEY="+arcanetest.Key, "GORACE=atexit_sleep_ms=0")
 			return os.WriteFile(key, []byte(arcanetest.Key+"\n"), 0o600)
 		},
 	})

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy"
 )
 
 func TestEveryExampleIsACommand(t *testing.T) {
@@ -42,5 +44,30 @@ func TestOnlyOurOwnAdviceIsReworded(t *testing.T) {
 		`"problems":[{"next":"rarcane container logs db","logs":["container.logs id=db"]}],"labels":{"hint":"project.up"}}`
 	if got := string(resultForPerson(gjson.Parse(result))); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestTheSkillsCallsAreWellFormed(t *testing.T) {
+	guide, err := os.ReadFile("../../../docs/SKILL.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	calls := 0
+	for line := range strings.Lines(string(guide)) {
+		if !strings.HasPrefix(line, "{") {
+			continue
+		}
+		calls++
+		call, _ := policy.ParseCall([]byte(line)) // Operation returns the same error.
+		op, err := call.Operation()
+		if err == nil {
+			_, err = op.Parse(call.ID, call.Params)
+		}
+		if err != nil {
+			t.Errorf("%s%v", line, err)
+		}
+	}
+	if calls == 0 {
+		t.Error("the guide has no call")
 	}
 }

@@ -84,6 +84,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, in := range map[string]files{
 		"plain":        {DotEnvName: plain},
 		"Windows":      {DotEnvName: "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")},
+		"CR alone":     {DotEnvName: "# mine\r" + strings.ReplaceAll(plain, "\n", "\r")},
 		"PowerShell":   {DotEnvName: utf16},
 		"shell":        {DotEnvName: "# it's mine\n\nexport RARCANE_API_URL='http://arcane:3552/' # here\n  export RARCANE_API_KEY=\"" + key + "\""},
 		"comments":     {DotEnvName: "RARCANE_API_URL = http://arcane:3552 # a # b\nRARCANE_API_KEY=" + key + "\t# it's new\nRARCANE_WAIT= # unset\n"},

@@ -77,13 +77,15 @@ func environmentLayer(environ []string) layer {
 // godotenv cuts an unquoted value at its last comment sign, not its first.
 var trailingComment = regexp.MustCompile(`^([^'"]*?)\s#.*`)
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // dotEnvLayer reads a line at a time, because godotenv's errors quote the file
 // and give no position.
 func (l *loader) dotEnvLayer(file string) layer {
 	// godotenv replaces $NAME with nothing, which would corrupt a key.
 	const dollar = "\x00"
 	vars, number := layer{}, 0
-	for line := range strings.Lines(l.readOptional(file)) {
+	for line := range strings.Lines(lineEnds.Replace(l.readOptional(file))) {
 		number++
 		from := fmt.Sprintf("%s line %d", file, number)
 		line = trailingComment.ReplaceAllString(strings.TrimSpace(line), "$1")
