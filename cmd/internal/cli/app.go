@@ -51,7 +51,7 @@ func Main(version string) int {
 	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
 
 	a := newApp(version, os.Environ())
-	command, err := a.rootCommand().ExecuteContextC(ctx)
+	command, err := a.rootCommand(os.Args[1:]).ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}

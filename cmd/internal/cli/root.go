@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) rootCommand() *cobra.Command {
+// rootCommand returns the commands for a run with these arguments.
+func (a *app) rootCommand(args []string) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	serve := a.serveCommand()
 	root := &cobra.Command{
@@ -38,7 +39,10 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	add("Set up", a.initCommand(), a.connectCommand(), a.doctorCommand(), a.setupCommand())
 	add("Serve", serve, a.mcpCommand(), a.watchCommand(), a.healthcheckCommand())
-	add("Operate", append(a.shortCommands(), a.statusCommand(), a.callCommand())...)
+	// A command for each operation would only slow a server's start.
+	if len(args) > 0 && args[0] != "serve" && args[0] != "mcp" {
+		add("Operate", append(a.shortCommands(), a.statusCommand(), a.callCommand())...)
+	}
 	add("Govern", a.tokenCommand(), a.oauthCommand(), a.policyCommand(), a.approvalsCommand(), a.auditCommand())
 	root.SetHelpCommand(a.helpCommand())
 	return root

@@ -16,7 +16,7 @@ func TestEveryExampleIsACommand(t *testing.T) {
 		if op.Local {
 			continue
 		}
-		command, args, err := newApp("test", nil).rootCommand().Find(exampleWords(op))
+		command, args, err := newApp("test", nil).rootCommand(exampleWords(op)).Find(exampleWords(op))
 		if err == nil {
 			err = command.ParseFlags(args)
 		}
