@@ -57,11 +57,11 @@ func wantOne(t *testing.T, responses []gjson.Result, outcome string) {
 
 func TestStdioAnswersAllThatWasPipedIn(t *testing.T) {
 	rig := policytest.Start(t, policytest.Options{})
-	input := "\ufeff" + strings.ReplaceAll(handshake, "\n", "\r\n") + "\n" + callLine(1, "project.pull shop") + callLine(2, "container.get nothing-here")
+	input := []string{"\ufeff", strings.ReplaceAll(handshake, "\n", "\r\n"), "\n", callLine(1, "project.pull shop"), callLine(2, "container.get nothing-here")}
 	for id := 3; id <= 30; id++ {
-		input += callLine(id, "container.list")
+		input = append(input, callLine(id, "container.list"))
 	}
-	responses := pipeThrough(t, rig, strings.NewReader(strings.TrimSuffix(input, "\n")))
+	responses := pipeThrough(t, rig, strings.NewReader(strings.TrimSuffix(strings.Join(input, ""), "\n")))
 	wantOne(t, responses["1"], "done")
 	wantOne(t, responses["2"], "not_found")
 	for id := 3; id <= 30; id++ {

@@ -57,7 +57,7 @@ func (d *Daemon) Connect(t testing.TB, token string, protocol Protocol, capabili
 	t.Helper()
 	c := &Client{t: t, protocol: protocol, capabilities: capabilities}
 	c.send = func(message string) (*bufio.Reader, func()) {
-		resp, err := d.Open(context.Background(), token, "POST /mcp", message, c.Headers(message)...)
+		resp, err := d.Open(context.Background(), token, "POST /mcp", message, c.Headers(message)...) //nolint:bodyclose // The caller of send does.
 		if err != nil {
 			t.Fatal(err)
 		}
