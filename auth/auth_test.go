@@ -17,7 +17,7 @@ func TestScopes(t *testing.T) {
 		"read":                       Read | Metrics,
 		"rarcane:write":              Read | Write | Metrics,
 		"metrics":                    Metrics,
-		" secrets,, rarcane:approve": Secrets | Approve,
+		"secrets,,  rarcane:approve": Secrets | Approve,
 	} {
 		got, err := ParseScopes(list)
 		if err != nil || got.Implied() != want {

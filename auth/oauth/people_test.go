@@ -56,11 +56,12 @@ func TestWhoMaySignIn(t *testing.T) {
 		{email: "", refusal: unusable},
 	} {
 		p := r.arrive(oauthtest.Person{Subject: strings.ToLower(c.email) + "'s", Email: c.email, InToken: c.inToken, InUserinfo: c.inUserinfo})
-		if c.want == 0 {
+		switch {
+		case c.want == 0:
 			r.wantDenied(p, c.refusal)
-		} else if !p.Answer().Has("code") {
+		case !p.Answer().Has("code"):
 			t.Errorf("%+v: %s", c, p.Text())
-		} else {
+		default:
 			r.wantScopes(r.tokens(r.redeem(p.Answer().Get("code"))).Access, c.want)
 		}
 	}

@@ -80,7 +80,7 @@ func TestTheOperatorsListOfRedirectURIs(t *testing.T) {
 
 func TestPlainName(t *testing.T) {
 	for given, want := range map[string]string{
-		" Claude\t\r\nCode ":                "Claude Code",
+		"\nClaude\t\r\nCode\n":              "Claude Code",
 		"a\u202eb\u200bc\x1b[2Jd":           "abc[2Jd",
 		"e" + strings.Repeat("\u0301", 40):  "e\u0301\u0301",
 		"\u3164\u3164\u115f\uffa0\ufe0f":    "",

@@ -114,7 +114,7 @@ func TestNoSecretIsStoredOrLogged(t *testing.T) {
 	secrets := slices.Concat(r.provider.Issued(), strings.Split(first.Refresh, "."), strings.Split(second.Refresh, "."), []string{
 		first.Access, second.Access, code, client.Secret, r.provider.ClientSecret, toCallback.Answer().Get("state"), toCallback.Answer().Get("code"),
 	})
-	kept := r.logged()
+	var stored []byte
 	files, err := filepath.Glob(filepath.Join(filepath.Dir(r.cfg.Files.Database), "*"))
 	r.must(err)
 	for _, file := range files {
@@ -124,8 +124,9 @@ func TestNoSecretIsStoredOrLogged(t *testing.T) {
 		}
 		data, err := os.ReadFile(file)
 		r.must(err)
-		kept += string(data)
+		stored = append(stored, data...)
 	}
+	kept := r.logged() + string(stored)
 	if !strings.Contains(kept, appURI) {
 		t.Fatalf("the database is not among %v", files)
 	}

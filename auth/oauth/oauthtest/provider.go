@@ -97,7 +97,7 @@ func (p *Provider) Break(path string, instead http.HandlerFunc) {
 	p.broken[path] = instead
 }
 
-// HangUp, given to Break, drops the connection unanswered.
+// HangUp drops the connection unanswered. It is for Break.
 func HangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
 // Seat says who signs in from now on.

@@ -116,7 +116,12 @@ func TestAFloodPushesOutOnlyItselfAndAllExpires(t *testing.T) {
 	}
 	must(t, db.Write(func(tx Tx) error {
 		err := errors.Join(addClient(tx, "used", "flooder"), tx.KeepClient("used", later), add(tx, "waiting", "bystander"))
-		for i := range MaxAnonymous + 20 {
+		// Most of the flood goes in at once, since each add counts all the rows.
+		err = errors.Join(err, tx.exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (VALUES (1) UNION SELECT i + 1 FROM n WHERE i < %d)
+			INSERT INTO clients SELECT 'bulk ' || i, '', '', NULL, 'flooder', 0, %d FROM n;
+			INSERT INTO sign_ins SELECT CAST(id AS BLOB), x'00', 'used', '', '', '', '', peer, expires FROM clients WHERE peer = 'flooder'`,
+			MaxAnonymous-10, later.Unix())))
+		for i := range 30 {
 			err = errors.Join(err, add(tx, fmt.Sprint(i), "flooder"))
 		}
 		return err
