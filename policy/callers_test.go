@@ -46,7 +46,7 @@ func example(op *catalog.Operation, members string) string {
 // furnish makes what the examples name, so that each write gets as far as its confirmation.
 func furnish(t *testing.T, sim *arcanetest.Server, stateDir string) {
 	rig := policytest.Start(t, policytest.Options{Sim: sim, Engine: func(cfg *policy.Config) { cfg.Credentials, cfg.StateDir = credentials, stateDir }})
-	for _, name := range strings.Fields(`environment.create project.update network.create volume.create-backup image.scan vulnerability.ignore
+	for name := range strings.FieldsSeq(`environment.create project.update network.create volume.create-backup image.scan vulnerability.ignore
 		registry.create git-repository.create gitops.create`) {
 		rig.Do(writer, example(catalog.Named(name), "")).Want(t, "done")
 	}

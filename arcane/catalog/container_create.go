@@ -87,7 +87,7 @@ type createContainerBody struct {
 	HostConfig struct {
 		PortBindings map[string][]portBinding `json:"portBindings,omitempty"`
 		NetworkMode  string                   `json:"networkMode,omitempty"`
-	} `json:"hostConfig,omitempty"`
+	} `json:"hostConfig"`
 }
 
 func (p *createContainerParams) body() createContainerBody {

@@ -179,7 +179,7 @@ func diagnoseHost(ctx context.Context, s *Session) (hostDiagnosis, error) {
 	)
 	if s.Env.ID != arcane.LocalEnv && arcane.Is(errs[0], arcane.ConnectionFailed) && errs[1] != nil {
 		out.Problems = []problem{{Kind: "offline", Env: s.Env.Ref(), Name: s.Env.Name, Cause: arcane.AsError(errs[0]).Message, Next: "environment.test id=" + s.Env.Ref()}}
-		return out, nil
+		return out, nil //nolint:nilerr // The failure is the finding.
 	}
 
 	// What the caller may not see is left out, but without containers there is no verdict.

@@ -121,7 +121,7 @@ func (p *registryParams) check() error {
 	return checkAddress(p.URL)
 }
 
-func (p registryParams) change(s *Session, old registry, route arcane.Route) *Change {
+func (p registryParams) change(old registry, route arcane.Route) *Change {
 	req := route.At("", old.ID).With(arcane.By[any]{arcane.V1: p, arcane.V2: struct {
 		registryParams
 		Repositories []string `json:"repositoryNames"`
@@ -156,7 +156,7 @@ func createRegistry(ctx context.Context, s *Session, _ string, p registryParams)
 		*text = cmp.Or(*text, new(""))
 	}
 	all, err := getAll[registry](ctx, s.Arcane, listRegistriesRoute.At(""))
-	return p.change(s, registry{}, createRegistryRoute), cmp.Or(err, checkUnused("registry", *p.URL, all))
+	return p.change(registry{}, createRegistryRoute), cmp.Or(err, checkUnused("registry", *p.URL, all))
 }
 
 func updateRegistry(ctx context.Context, s *Session, ref string, p registryParams) (*Change, error) {
@@ -173,7 +173,7 @@ func updateRegistry(ctx context.Context, s *Session, ref string, p registryParam
 	} else {
 		err = checkMove(old.URL, p.URL, "token", p.Token)
 	}
-	return p.change(s, old, updateRegistryRoute), err
+	return p.change(old, updateRegistryRoute), err
 }
 
 func deleteRegistry(ctx context.Context, s *Session, ref string, _ noParams) (*Change, error) {

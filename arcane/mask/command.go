@@ -11,7 +11,7 @@ var shortFlags = map[string][]string{
 	"redis-cli": {"-a"}, "valkey-cli": {"-a"}, "keydb-cli": {"-a"},
 	"curl":    {"-u", "--user"},
 	"sshpass": {"-p"}, "login": {"-p"}, "mongo": {"-p"}, "mongosh": {"-p"}, "mongodump": {"-p"}, "cypher-shell": {"-p"},
-	"mosquitto_pub": {"-P"}, "mosquitto_sub": {"-P"}, "sqlcmd": {"-P"},
+	"mosquitto_pub": {"-P"}, "mosquitto_sub": {"-P"}, "sqlcmd": {"-P"}, //nolint:misspell // The broker is spelled so.
 }
 
 // toolOf is the program in charge once word has been read.

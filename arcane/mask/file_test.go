@@ -96,11 +96,12 @@ func TestCompose(t *testing.T) { expect(t, New(nil).Compose, composeFiles...) }
 func TestDotEnv(t *testing.T)  { expect(t, New(nil).DotEnv, dotEnvFiles...) }
 
 func TestAliasBombFailsClosed(t *testing.T) {
-	text := "a0: &a0 [x, x]\n"
+	var text strings.Builder
+	text.WriteString("a0: &a0 [x, x]\n")
 	for c := byte('0'); c < '9'; c++ {
-		text += "a" + string(c+1) + ": &a" + string(c+1) + " [" + strings.Repeat("*a"+string(c)+", ", 9) + "]\n"
+		text.WriteString("a" + string(c+1) + ": &a" + string(c+1) + " [" + strings.Repeat("*a"+string(c)+", ", 9) + "]\n")
 	}
-	expect(t, New(nil).Compose, "«"+text+"»")
+	expect(t, New(nil).Compose, "«"+text.String()+"»")
 }
 
 func TestDiffOfMaskedTextStaysReadable(t *testing.T) {

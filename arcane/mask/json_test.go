@@ -78,8 +78,8 @@ func BenchmarkJSON50Rows(b *testing.B) {
 
 func FuzzJSON(f *testing.F) {
 	for _, c := range documents {
-		clear, _ := both(c)
-		f.Add([]byte(clear))
+		plain, _ := both(c)
+		f.Add([]byte(plain))
 	}
 	m := New(nil, "our-own-api-key")
 	f.Fuzz(func(t *testing.T, doc []byte) {

@@ -74,17 +74,18 @@ func genCompose(t *rapid.T) string {
 }
 
 func genDotEnv(t *rapid.T) string {
-	text := "TZ=MARK\n"
+	var text strings.Builder
+	text.WriteString("TZ=MARK\n")
 	for range rapid.IntRange(0, 6).Draw(t, "lines") {
 		secret := planted(t)
 		bare := strings.NewReplacer("\n", "", "#", "x#").Replace(secret)
 		quoted := func(q string) string { return q + strings.NewReplacer(`\`, `\\`, q, `\`+q).Replace(secret) + q }
 		assign := pick(t, "", "export ", "  ") + pick(t, "A", "B", "lower", "DB_PASSWORD") + pick(t, "=", " = ", ": ")
-		text += pick(t,
+		text.WriteString(pick(t,
 			assign+pick(t, bare, quoted(`"`), quoted("'"), "${REF:-CANARY}", "true")+pick(t, "", " # why", "  "),
-			"# "+assign+bare, "# Remark", "", "PASSED_ON") + "\n"
+			"# "+assign+bare, "# Remark", "", "PASSED_ON") + "\n")
 	}
-	return saved(t, text+pick(t, "", "LAST=CANARY", "BAD=\"CANARY\nB=CANARY"))
+	return saved(t, text.String()+pick(t, "", "LAST=CANARY", "BAD=\"CANARY\nB=CANARY"))
 }
 
 type format struct {
@@ -161,8 +162,8 @@ func TestGeneratedFiles(t *testing.T) {
 
 func fuzzFormat(f *testing.F, format format, files []string) {
 	for _, file := range files {
-		clear, _ := both(file)
-		f.Add(clear)
+		plain, _ := both(file)
+		f.Add(plain)
 	}
 	f.Fuzz(func(t *testing.T, text string) { format.roundTrips(t, text) })
 }

@@ -13,16 +13,16 @@ var (
 	maskText = regexp.MustCompile(`[‹›]`)
 )
 
-func both(s string) (clear, masked string) {
-	clear = strings.NewReplacer("«", "", "»", "").Replace(maskOnly.ReplaceAllString(s, ""))
-	return clear, maskText.ReplaceAllString(marked.ReplaceAllLiteralString(s, Placeholder), "")
+func both(s string) (plain, masked string) {
+	plain = strings.NewReplacer("«", "", "»", "").Replace(maskOnly.ReplaceAllString(s, ""))
+	return plain, maskText.ReplaceAllString(marked.ReplaceAllLiteralString(s, Placeholder), "")
 }
 
 func expect(t *testing.T, mask func(string) string, cases ...string) {
 	t.Helper()
 	for _, c := range cases {
-		clear, want := both(c)
-		if got := mask(clear); got != want {
+		plain, want := both(c)
+		if got := mask(plain); got != want {
 			t.Errorf("\n got: %s\nwant: %s", got, want)
 		} else if again := mask(got); again != got {
 			t.Errorf("masked twice:\n got: %s\nwant: %s", again, got)
@@ -110,8 +110,8 @@ func TestNilHidesNothing(t *testing.T) {
 
 func FuzzText(f *testing.F) {
 	for _, c := range append(secretTexts, ordinaryTexts...) {
-		clear, _ := both(c)
-		f.Add(clear)
+		plain, _ := both(c)
+		f.Add(plain)
 	}
 	m := New(nil, "our-own-api-key")
 	f.Fuzz(func(t *testing.T, s string) {

@@ -75,9 +75,10 @@ func referenceAt(s string, i int) (reference, bool) {
 		return reference{}, false
 	}
 	for j, open := op, 1; j < min(len(s), op+maxReference) && !isBreak(s[j]); j++ {
-		if s[j] == '{' {
+		switch s[j] {
+		case '{':
 			open++
-		} else if s[j] == '}' {
+		case '}':
 			if open--; open == 0 {
 				ref.end = j + 1
 				return ref, ref.name != ""

@@ -65,7 +65,7 @@ func statement(text string, start int) Statement {
 	invalid := Statement{Kind: Invalid, Start: start, End: start + len(trimEnd(text[start:]))}
 
 	rest := text[start:]
-	if after, ok := strings.CutPrefix(rest, "export"); ok && after != "" && strings.Contains(" \t\f\r\n", after[:1]) {
+	if after, ok := strings.CutPrefix(rest, "export"); ok && after != "" && strings.ContainsAny(after[:1], " \t\f\r\n") {
 		rest = strings.TrimLeft(after, blanks)
 	}
 	n := strings.IndexFunc(rest, func(r rune) bool {

@@ -35,13 +35,13 @@ type Outcome string
 
 // Running and Unfinished are never stored: they describe an open entry.
 const (
-	Saved      Outcome = "saved"       // the files were written, and nothing deployed
-	Done       Outcome = "done"        // deployed and seen to work
-	Undone     Outcome = "undone"      // it failed, and all is as it was
-	Failed     Outcome = "failed"      // it failed, and so did going back
-	Superseded Outcome = "superseded"  // it never ended, and a later change did
-	Running    Outcome = "running"     // a live process is at it
-	Unfinished Outcome = "unfinished"  // nobody is
+	Saved      Outcome = "saved"      // the files were written, and nothing deployed
+	Done       Outcome = "done"       // deployed and seen to work
+	Undone     Outcome = "undone"     // it failed, and all is as it was
+	Failed     Outcome = "failed"     // it failed, and so did going back
+	Superseded Outcome = "superseded" // it never ended, and a later change did
+	Running    Outcome = "running"    // a live process is at it
+	Unfinished Outcome = "unfinished" // nobody is
 )
 
 // Files is a project's text, secrets and all.

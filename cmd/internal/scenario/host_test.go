@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -79,11 +80,12 @@ func (w *world) files(project string) (compose, env string) {
 
 // service returns a compose file with the one service app, and these further lines in it.
 func service(lines ...string) string {
-	text := "services:\n  app:\n    image: " + image + "\n"
+	var text strings.Builder
+	text.WriteString("services:\n  app:\n    image: " + image + "\n")
 	for _, line := range lines {
-		text += "    " + line + "\n"
+		text.WriteString("    " + line + "\n")
 	}
-	return text
+	return text.String()
 }
 
 func (d *daemon) create(name, compose string) {
