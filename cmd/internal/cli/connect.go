@@ -41,7 +41,11 @@ func (a *app) connectCommand() *cobra.Command {
 			if write && !client.IsJSON() {
 				return usagef("--write edits only JSON files; drop it, and paste the entry into %s's file", client.Name)
 			}
-			server, err := a.describeServer(overHTTP, url)
+			s, err := config.Load(a.environ, config.Address)
+			if err != nil {
+				return err
+			}
+			server, err := a.describeServer(s, overHTTP, url)
 			if err == nil && file == "" {
 				file, err = client.File()
 			}
@@ -54,7 +58,11 @@ func (a *app) connectCommand() *cobra.Command {
 				err = a.printEntry(file, client, server)
 			}
 			if err == nil && server.TokenVariable != "" {
-				a.err.Say("The client takes its token from %s. Make one with:\n  rarcane token create %s --scopes read,write", server.TokenVariable, client.Name)
+				program := "rarcane"
+				if s.MeansService() {
+					program = "sudo rarcane"
+				}
+				a.err.Say("The client takes its token from %s. Make one with:\n  %s token create %s --scopes read,write", server.TokenVariable, program, client.Name)
 			}
 			return err
 		},
@@ -67,13 +75,8 @@ func (a *app) connectCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) describeServer(overHTTP bool, url string) (clients.Server, error) {
-	s, err := config.Load(a.environ, config.Address)
-	if err != nil {
-		return clients.Server{}, err
-	}
+func (a *app) describeServer(s *config.Settings, overHTTP bool, url string) (server clients.Server, err error) {
 	if overHTTP {
-		server := clients.Server{}
 		if !s.OAuth.Enabled() {
 			server.TokenVariable = config.ClientTokenVariable
 		}

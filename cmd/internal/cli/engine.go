@@ -50,7 +50,7 @@ func newEngine(api arcane.Config, cfg policy.Config) (engine *policy.Engine, err
 // checkPolicy returns the faults of the policy file, if there is one.
 func checkPolicy(s *config.Settings) config.Problems {
 	if _, err := os.Lstat(s.PolicyFile); err != nil {
-		return nil // The settings have refused a named file that is missing.
+		return nil //nolint:nilerr // The settings have refused a named file that is missing.
 	}
 	return policyProblems(s.PolicyFile, policy.CheckFile(s.PolicyFile))
 }

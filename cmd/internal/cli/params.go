@@ -125,11 +125,11 @@ func (p *paramFlag) value(readText func(string) (string, error)) (jsontext.Value
 
 // exampleLine turns an operation's example into a command line.
 func exampleLine(op *catalog.Operation) string {
-	line := "rarcane"
+	words := []string{"rarcane"}
 	for _, word := range exampleWords(op) {
-		line += " " + shellWord(word)
+		words = append(words, shellWord(word))
 	}
-	return line
+	return strings.Join(words, " ")
 }
 
 func exampleWords(op *catalog.Operation) []string {

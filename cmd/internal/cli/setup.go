@@ -92,7 +92,7 @@ func createFile(path, text string, mode fs.FileMode) error {
 		return err
 	}
 	_, err = f.WriteString(text)
-	return errors.Join(err, f.Close())
+	return errors.Join(err, f.Chmod(mode), f.Close()) // Whatever the umask, since the service must read it.
 }
 
 // checkHome checks that only their owner can change the settings and read the

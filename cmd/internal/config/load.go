@@ -96,7 +96,7 @@ func read(environ []string, need Need) *loader {
 	l.fillDefaults()
 	if need&Arcane != 0 {
 		first := "run `rarcane init`"
-		if l.Home != ServiceHome && !exists(l.Home) && exists(filepath.Join(ServiceHome, KeyName)) {
+		if l.Home != ServiceHome && l.MeansService() {
 			first = "use sudo for the service's settings, or run `rarcane init` for your own"
 		}
 		l.require(URLVariable, first+", or set it to Arcane's address, such as http://localhost:3552")
@@ -145,6 +145,12 @@ func (l *loader) findHome() {
 		l.refuse(HomeVariable, "the home cannot be found", "set it to a folder's full path")
 		l.Home, l.unreadable = ServiceHome, true
 	}
+}
+
+// MeansService reports whether the user works with the service: the home is the
+// service's, or they have none and the service is set up.
+func (s *Settings) MeansService() bool {
+	return s.Home == ServiceHome || !exists(s.Home) && exists(filepath.Join(ServiceHome, KeyName))
 }
 
 func exists(path string) bool {

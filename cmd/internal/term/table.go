@@ -36,7 +36,7 @@ func (s *Screen) table(indent string, rows []gjson.Result) {
 		columns, dropped = squeeze(columns, s.Width-len(indent))
 	}
 	for row := range len(rows) + 1 {
-		line := indent
+		line := []string{indent}
 		for _, c := range columns {
 			style, text := tone(c.key, c.cells[row]), s.fit(c.cells[row], c.width)
 			if over := displaywidth.String(c.cells[row]) - c.width; over > 0 && row > 0 && c.key == "image" {
@@ -46,9 +46,9 @@ func (s *Screen) table(indent string, rows []gjson.Result) {
 			if row == 0 {
 				style = Bold
 			}
-			line += s.Paint(style, text) + strings.Repeat(" ", c.width-displaywidth.String(text)+gap)
+			line = append(line, s.Paint(style, text), strings.Repeat(" ", c.width-displaywidth.String(text)+gap))
 		}
-		fmt.Fprintln(s, strings.TrimRight(line, " "))
+		fmt.Fprintln(s, strings.TrimRight(strings.Join(line, ""), " "))
 	}
 	if dropped != nil {
 		fmt.Fprintln(s, indent+s.Paint(Dim, "no room for "+strings.Join(dropped, ", ")+"; --json has all"))
