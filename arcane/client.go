@@ -126,9 +126,9 @@ func (c *Client) header(w wire) http.Header {
 	return header
 }
 
-// send returns a reply with a 2xx status, whose body the caller closes. It
-// uses the transport directly, so no redirect is ever followed.
-func (c *Client) send(ctx context.Context, w wire) (*http.Response, error) {
+// send hands a reply with a 2xx status to read, and keeps its slot until then.
+// It uses the transport directly, so no redirect is ever followed.
+func (c *Client) send(ctx context.Context, w wire, read func(wire, *http.Response) (*Reply, error)) (*Reply, error) {
 	release, err := c.slots.take(ctx, w.away)
 	if err != nil {
 		return nil, unreachable(err)
@@ -156,11 +156,11 @@ func (c *Client) send(ctx context.Context, w wire) (*http.Response, error) {
 		}
 		return nil, unreachable(err)
 	}
+	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		defer resp.Body.Close()
 		return nil, refusal(w, resp)
 	}
-	return resp, nil
+	return read(w, resp)
 }
 
 func (c *Client) observe(ctx context.Context, method string, resp *http.Response, start time.Time) {

@@ -55,12 +55,7 @@ func (r *Reply) DecodeBare(out any) error {
 
 // exchange sends w and reads the whole reply.
 func (c *Client) exchange(ctx context.Context, w wire) (*Reply, error) {
-	resp, err := c.send(ctx, w)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	return c.receive(w, resp)
+	return c.send(ctx, w, c.receive)
 }
 
 func (c *Client) receive(w wire, resp *http.Response) (*Reply, error) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -30,19 +31,16 @@ type Frame struct {
 // versions end each kind of stream in a way of its own, which succeeded
 // recognises in the last line. A plain JSON reply is a verdict too.
 func (w *Writer) Stream(ctx context.Context, req Request, succeeded func(last Frame) bool) error {
-	_, err := write(ctx, w.client, req, true, func(wire wire) (*Reply, error) {
-		resp, err := w.client.send(ctx, wire)
-		if err != nil {
-			return nil, err
-		}
-		defer resp.Body.Close()
+	c := w.client
+	read := func(sent wire, resp *http.Response) (*Reply, error) {
 		if kind := resp.Header.Get("Content-Type"); !strings.Contains(kind, "json-stream") && !strings.Contains(kind, "ndjson") {
-			return w.client.receive(wire, resp)
+			return c.receive(sent, resp)
 		}
-		return nil, readStream(resp.Body, int(w.client.cfg.MaxReplyBytes), w.output, func(last Frame) bool {
-			return last.Done || wire.dialect < V28 && succeeded(last)
+		return nil, readStream(resp.Body, int(c.cfg.MaxReplyBytes), w.output, func(last Frame) bool {
+			return last.Done || sent.dialect < V28 && succeeded(last)
 		})
-	})
+	}
+	_, err := write(ctx, c, req, true, func(wire wire) (*Reply, error) { return c.send(ctx, wire, read) })
 	return err
 }
 

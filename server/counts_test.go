@@ -143,19 +143,21 @@ func TestSlowWritesAndLogsDoNotStarveReads(t *testing.T) {
 	}
 }
 
+// A request counts until its reply has been read, which bounds the memory for replies too.
 func TestArcaneIsGivenFourReadsAtOnce(t *testing.T) {
 	d := start(t, nil)
 	token := d.Token("ci", auth.Read)
 	d.Connect(t, token, mcptest.Bare, "").Do("status").Want(t, "ok")
-	_, release := d.Hold("container.get")
+	gate := make(chan struct{})
+	d.Sim.Intercept("container.get", sending(func(http.ResponseWriter, *http.Request) { <-gate }))
 	var calls sync.WaitGroup
+	defer calls.Wait()
+	defer close(gate)
 	for i := range 20 {
-		inBackground(t, &calls, d, token, fmt.Sprintf("container.get svc-%02d", i+1), "ok")
+		inBackground(t, &calls, d, token, fmt.Sprintf("container.get svc-%02d", i+1), "upstream_error")
 	}
 	mcptest.Eventually(t, "all 20 wait", func() bool { return readsWaiting() == 20 && len(d.Sim.Requests("container.get")) >= 4 })
 	if got := len(d.Sim.Requests("container.get")); got != 4 {
 		t.Errorf("Arcane works on %d requests", got)
 	}
-	release()
-	calls.Wait()
 }

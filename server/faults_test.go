@@ -136,10 +136,9 @@ func TestArcaneRestartsAsANewVersionDuringAWrite(t *testing.T) {
 }
 
 func TestArcaneStalls(t *testing.T) {
-	const patience = time.Second
 	p := admit(t, policytest.Options{
-		Arcane: func(c *arcane.Config) { c.ReadTimeout = patience },
-		Engine: func(c *policy.Config) { c.Timeout = 2 * patience },
+		Arcane: func(c *arcane.Config) { c.ReadTimeout = 2 * time.Second },
+		Engine: func(c *policy.Config) { c.Timeout = 3 * time.Second },
 	})
 	// More reads stall than there are slots, one of them in mid-body.
 	undo := []func(){
