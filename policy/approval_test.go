@@ -133,3 +133,17 @@ func TestTheWebhookAnnouncesARequest(t *testing.T) {
 		t.Errorf("the webhook got %q", got)
 	}
 }
+
+func TestAnApprovalLapsesWhenTheFilesChange(t *testing.T) {
+	rig := withRules(t, `require_approval = ["project.up"]`)
+	edit := func(zone string) { rig.Do(writer, `project.update shop {"env":{"TZ":"`+zone+`"}}`).Want(t, "done") }
+	edit("UTC")
+	approve(t, rig, "project.rollback shop")
+	edit("CET")
+	edit("UTC")
+	requestApproval(t, rig, "project.rollback shop")
+
+	approve(t, rig, "project.up shop")
+	edit("CET")
+	requestApproval(t, rig, "project.up shop")
+}

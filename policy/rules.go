@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -156,13 +157,19 @@ func (r *rules) protection(target catalog.Target) *objection {
 		return nil
 	}
 	for _, pattern := range r.protect {
-		for _, name := range []string{target.Name, target.Project} {
-			if ok, _ := path.Match(strings.ToLower(pattern), strings.ToLower(name)); ok && name != "" {
-				return &objection{fmt.Sprintf("protect %q", pattern), fmt.Sprintf("%s %s is protected", target.Kind, target.Name)}
-			}
+		if fits(pattern, target.Name) || fits(pattern, target.Project) || fits(notInComposeName.ReplaceAllString(pattern, ""), target.Project) {
+			return &objection{fmt.Sprintf("protect %q", pattern), fmt.Sprintf("%s %s is protected", target.Kind, target.Name)}
 		}
 	}
 	return nil
+}
+
+// notInComposeName is what Compose drops from a project's name, as "Home Assistant" becomes homeassistant.
+var notInComposeName = regexp.MustCompile(`[^\w*?\[\]^-]`)
+
+func fits(pattern, name string) bool {
+	ok, _ := path.Match(strings.ToLower(pattern), strings.ToLower(name))
+	return ok && name != ""
 }
 
 // approvalRule returns the rule that wants a person's approval for the change, or "".

@@ -25,12 +25,17 @@ func TestNoDetourReachesAProtectedThing(t *testing.T) {
 		},
 		"vol-*": {
 			`container.create {"name":"thief","image":"` + arcanetest.Image + `","volumes":["vol-01:/d"],"confirm":true}`,
-			createProject("thief", "volumes_from: ['container:svc-01']", ""), createProject("thief", "volumes: ['v:/d']", "volumes: {v: {name: vol-02}}"),
+			createProject("thief", "volumes_from: ['container:svc-01']", ""), createProject("thief", "volumes: ['data:/d']", "volumes: {data: {name: vol-02}}"),
 		},
 		"svc-01": {
 			`container.delete svc-01 {"force":true,"confirm":true}`, `container.update svc-01 {"confirm":true}`,
 			createProject("thief", "container_name: svc-01", ""), createProject("thief", "pid: 'container:svc-01'", ""),
 		},
+		"shop-db-1": {
+			createProject("thief", "volumes: ['data:/d']", "volumes: {data: {external: true, name: shop_data}}"), `container.redeploy shop-web-1 {"confirm":true}`,
+		},
+		"shop_data":    {`container.update shop-db-1 {"confirm":true}`},
+		"Sh op.":       {`container.stop shop-web-1 {"confirm":true}`},
 		"shop_default": {`project.down shop {"confirm":true}`},
 		"vault":        {createProject("Vault", "", ""), `project.update idle {"name":"vault","confirm":true}`},
 		"IDLE":         {`project.update idle {"name":"free","confirm":true}`},
@@ -143,5 +148,50 @@ func TestExplainNamesTheRuleAndRunsNothing(t *testing.T) {
 	}
 	if rig.WantWrites(t, 0); len(rig.Audit()) > 0 {
 		t.Errorf("the audit log has %v", rig.Audit())
+	}
+}
+
+func TestHostAccessCannotBeBorrowed(t *testing.T) {
+	rig := withRules(t, "[callers.\"token:ci\"]\ndeny_host_access = true")
+	rig.Do(other, `volume.create {"name":"root","driverOpts":{"type":"none","o":"bind","device":"/"},"confirm":true}`).Want(t, "done")
+	rig.Do(other, createProject("proxy", "volumes: ['/var/run/docker.sock:/s']\n    env_file: .env\n  plain: {image: nginx}", "")).Want(t, "done")
+	must(t, rig.Sim.Docker("0").CreateContainer(arcanetest.ContainerSpec{
+		Name: "arcane", Labels: map[string]string{"com.getarcaneapp.arcane": "true"}, Volumes: []string{"arcane-data:/app/data"},
+	}))
+	for call, cause := range map[string]string{
+		createProject("thief", "volumes: ['data:/d']", "volumes: {data: {external: true, name: root}}"):           "system path",
+		`project.update proxy {"edits":[{"old":"env_file","new":"command: id\n    env_file"}]}`:             "changes app",
+		`project.update proxy {"env":{"LD_PRELOAD":"/x"}}`:                                                  "changes app",
+		`container.create {"name":"thief","image":"` + arcanetest.Image + `","volumes":["arcane-data:/d"]}`: "part of Arcane",
+	} {
+		rig.Do(writer, call).Want(t, "forbidden", cause)
+	}
+	rig.WantWrites(t, 2)
+	rig.Do(writer, `project.update proxy {"edits":[{"old":"nginx","new":"caddy"}]}`).Want(t, "done")
+}
+
+func TestEquivalentCallsGetTheSameAnswer(t *testing.T) {
+	create := `container.create {"name":"new","image":"`
+	for rule, calls := range map[string][]string{
+		`deny = ["container.logs"]`:   {"project.logs shop"},
+		`deny = ["container.delete"]`: {`container.stop brief {"confirm":true}`, `system.stop-all {"confirm":true}`},
+		`deny = ["image.pull"]`:       {create + `nginx"}`, "project.up idle"},
+		`deny = ["volume.create"]`:    {create + arcanetest.Image + `","volumes":["new:/d"]}`, "project.up idle"},
+		`deny = ["project.redeploy"]`: {`gitops.update blog {"branch":"next","confirm":true}`, `git-repository.update stacks {"url":"git://127.0.0.1/other","confirm":true}`},
+		`allow = ["system.prune"]`:    {`system.prune {"volumes":"all","confirm":true}`, `system.prune {"containers":true,"confirm":true}`},
+	} {
+		rig := withRules(t, "[callers.\"token:ci\"]\n"+rule)
+		for _, call := range []string{
+			`container.create {"name":"brief","autoRemove":true,"image":"` + arcanetest.Image + `"}`,
+			createProject("idle", "volumes: ['data:/d']\n  more: {image: nginx}", "volumes: {data: }"),
+			`git-repository.create {"name":"stacks","url":"` + arcanetest.GitURL + `"}`, `gitops.create {"name":"blog","repositoryId":"stacks","autoSync":true,"confirm":true}`,
+		} {
+			rig.Do(other, call).Want(t, "done")
+		}
+		rig.Sim.ForgetRequests()
+		for _, call := range calls {
+			rig.Do(writer, call).Want(t, "forbidden")
+		}
+		rig.WantWrites(t, 0)
 	}
 }

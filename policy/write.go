@@ -152,12 +152,12 @@ func (r *request) authorize(ctx context.Context) (decision string, err error) {
 }
 
 // fingerprint is the same for two calls only if they have the same caller,
-// arguments and target ids, and the same dangers.
+// arguments, target ids and files, and the same dangers.
 func (r *request) fingerprint() [sha256.Size]byte {
 	var targets []string
 	for _, t := range r.targets() {
 		targets = append(targets, string(arcane.Encode([]string{t.Env.ID, t.Kind, t.ID, t.Name})))
 	}
 	slices.Sort(targets)
-	return sha256.Sum256(arcane.Encode([]any{r.who.Name, r.op.Name, r.env.ID, r.in.ID, r.in.Params(), targets, r.change.HostAccess, r.change.Risks}))
+	return sha256.Sum256(arcane.Encode([]any{r.who.Name, r.op.Name, r.env.ID, r.in.ID, r.in.Params(), targets, r.change.HostAccess, r.change.Risks, r.change.Basis}))
 }

@@ -176,7 +176,7 @@ func (c *call) checkOut(g *gitSync) error {
 	}
 	merged := maps.Clone(p.files)
 	maps.Copy(merged, files)
-	if _, err := docker.Load(p.path(), merged); err != nil {
+	if _, err := docker.Load(p.name, p.path(), merged); err != nil {
 		return fmt.Errorf("failed to update project files: invalid compose file: %w", err)
 	}
 	redeploy := !maps.Equal(merged, p.files) && projectStatus(c.runtime(p, true)) != "stopped"

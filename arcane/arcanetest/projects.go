@@ -35,7 +35,7 @@ func (p *project) load() (*types.Project, error) {
 	if p.model != nil && p.model.WorkingDir == p.path() && maps.Equal(p.modelFrom, p.files) {
 		return p.model, nil
 	}
-	model, err := docker.Load(p.path(), p.files)
+	model, err := docker.Load(p.name, p.path(), p.files)
 	if err == nil {
 		p.model, p.modelFrom = model, maps.Clone(p.files)
 	}
@@ -47,7 +47,7 @@ func (p *project) shown() *types.Project {
 	if model, err := p.load(); err == nil {
 		return model
 	}
-	return cmp.Or(p.model, &types.Project{Name: docker.ProjectName(p.folder)})
+	return cmp.Or(p.model, &types.Project{Name: docker.ProjectName(p.name)})
 }
 
 func (h *host) project(id string) (*project, error) {

@@ -62,7 +62,7 @@ func (c *call) addProject(name string, files docker.Files) (*project, error) {
 	for n := 1; c.host.folders[folder] != nil; n++ {
 		folder = fmt.Sprintf("%s-%d", folderFor(name), n)
 	}
-	draft := &project{folder: folder, files: files}
+	draft := &project{name: name, folder: folder, files: files}
 	if _, err := draft.load(); err != nil {
 		return nil, fmt.Errorf("invalid compose file: %w", err)
 	}
@@ -99,7 +99,7 @@ func updateProject(c *call) (any, error) {
 		}
 	}
 	if body.Compose != nil || body.Override != nil {
-		if _, err := docker.Load(p.path(), files); err != nil {
+		if _, err := docker.Load(p.name, p.path(), files); err != nil {
 			return refuse("invalid compose file: %v", err)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/mask"
+	"github.com/tidwall/gjson"
 )
 
 func init() {
@@ -83,6 +85,12 @@ type listContainersParams struct {
 
 func listContainers(ctx context.Context, s *Session, _ string, p listContainersParams) ([]record[containerRow], error) {
 	records, err := getRecords[listedContainer](ctx, s, listContainersRoute.At(s.Env.ID, "", ""))
+	for i, r := range records {
+		// A row lacks the environment, by which a secret in its command would be known.
+		if command := gjson.GetBytes(r.whole, "command"); command.Str != "" && s.Mask != nil {
+			records[i].whole = slices.Concat(r.whole[:command.Index], arcane.Encode(mask.Placeholder), r.whole[command.Index+len(command.Raw):])
+		}
+	}
 	return rowsOf(records, func(c listedContainer) (containerRow, bool) {
 		row := containerRow{
 			Name: c.name(), ID: shortID(c.ID), State: c.State, Image: c.Image,
@@ -133,6 +141,12 @@ type containerDetail struct {
 func getContainer(ctx context.Context, s *Session, ref string, _ noParams) (any, error) {
 	found, err := findContainer(ctx, s, ref)
 	c := found.value
+	if err == nil && c.Labels.Project != "" && s.Mask != nil {
+		// Compose may have put a secret from .env into its command or labels alone.
+		if project, err := findProject(ctx, s, c.Labels.Project); err == nil {
+			_, _ = readProjectText(ctx, s, project.ID) // Without it the usual masking stands.
+		}
+	}
 	out := containerDetail{
 		containerState: c.state(), ID: shortID(c.ID), Image: c.Image, Project: c.Labels.Project, Service: c.Labels.Service,
 		Started: shortTime(c.State.StartedAt), Restart: c.HostConfig.RestartPolicy, Privileged: c.HostConfig.Privileged,
@@ -182,11 +196,22 @@ func switchContainer(action string) func(context.Context, *Session, string, noPa
 				return observeContainer(ctx, s, c.ID, c.Name, action != "stop"), nil
 			},
 		}
-		if c.HostConfig.AutoRemove && action == "stop" {
-			change.Effects = []Effect{{Operation: "container.delete", Targets: change.Targets}}
-			change.Risks = []string{"Docker removes " + c.Name + " when it stops"}
+		if action == "stop" {
+			c.judgeStop(s, change)
 		}
 		return change, nil
+	}
+}
+
+// judgeStop adds to a change what else goes when the container stops.
+func (c container) judgeStop(s *Session, change *Change) {
+	if !c.HostConfig.AutoRemove {
+		return
+	}
+	change.Effects = append(change.Effects, Effect{Operation: "container.delete", Targets: []Target{c.target(s)}})
+	change.Risks = append(change.Risks, "Docker removes "+c.Name+", and any anonymous volume of it, when it stops")
+	if c.anonymousVolumes() != nil {
+		change.Effects = append(change.Effects, c.volumeDeletion(s))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -68,8 +69,7 @@ func checkDockerName(name string) error {
 // checkLabels refuses the labels that would hide a thing, protect it, or pass it off as a project's.
 func checkLabels(labels map[string]string) error {
 	for key := range labels {
-		if key == "com.getarcaneapp.arcane" || key == "com.getarcaneapp.arcane.agent" ||
-			strings.HasPrefix(key, "com.getarcaneapp.internal.") || strings.HasPrefix(key, "com.docker.compose.") {
+		if compose.IsArcaneLabel(key) || strings.HasPrefix(key, "com.docker.compose.") {
 			return fmt.Errorf("the label %.80q belongs to Arcane or Compose", key)
 		}
 	}
@@ -113,7 +113,7 @@ func createContainer(ctx context.Context, s *Session, _ string, p createContaine
 	if p.Privileged {
 		change.HostAccess = append(change.HostAccess, "privileged")
 	}
-	if err := cmp.Or(judgeMounts(ctx, s, change, p.Volumes), judgeNetworks(ctx, s, change, p.Networks)); err != nil {
+	if err := cmp.Or(judgeMounts(ctx, s, change, p.Image, p.Volumes), judgeNetworks(ctx, s, change, p.Networks)); err != nil {
 		return nil, err
 	}
 	req := createContainerRoute.At(s.Env.ID).With(p.body())
@@ -136,21 +136,47 @@ func createContainer(ctx context.Context, s *Session, _ string, p createContaine
 	return change, nil
 }
 
-// judgeMounts makes each named volume a target. One that exists may itself be a bind of the host.
-func judgeMounts(ctx context.Context, s *Session, change *Change, mounts []string) error {
-	if len(mounts) == 0 {
-		return nil
+// judgeMounts makes targets of each named volume and of those who use it. One
+// that exists may itself be a bind of the host.
+func judgeMounts(ctx context.Context, s *Session, change *Change, image string, mounts []string) error {
+	var (
+		images     []imageSummary
+		volumes    []volume
+		containers []containerSummary
+		projects   []projectSummary
+		errs       [4]error
+	)
+	reads := []func(){func() { images, errs[0] = allImages(ctx, s) }}
+	if len(mounts) > 0 {
+		reads = append(reads,
+			func() { volumes, errs[1] = allVolumes(ctx, s) },
+			func() { containers, errs[2] = allContainers(ctx, s) },
+			func() { projects, errs[3] = allProjects(ctx, s) })
 	}
-	volumes, err := allVolumes(ctx, s)
+	together(reads...)
+	var names []string
 	for _, mount := range mounts {
-		findings := compose.JudgeBind(mount)
+		findings := compose.JudgeBind(mount, projectsFolder(projects))
 		if source, _, mounted := strings.Cut(mount, ":"); mounted && dockerName.MatchString(source) {
 			v := volumeCalled(volumes, source)
-			change.Targets, findings = append(change.Targets, v.target(s)), append(findings, compose.JudgeDriverOptions(v.Options)...)
+			names, findings = append(names, source), append(findings, compose.JudgeDriverOptions(v.Options)...)
+			change.Targets = slices.Concat(change.Targets, []Target{v.target(s)}, sharers(s, containers, source))
 		}
 		change.HostAccess = append(change.HostAccess, findingTexts(findings)...)
 	}
-	return err
+	change.Effects = supplying(images, []string{image}, volumes, names)
+	return cmp.Or(errs[:]...)
+}
+
+// supplying returns the effects of Docker pulling the images, and making the volumes, that the host lacks.
+func supplying(images []imageSummary, refs []string, volumes []volume, names []string) (effects []Effect) {
+	if slices.ContainsFunc(refs, func(ref string) bool { return imageIDOf(images, ref) == "" }) {
+		effects = append(effects, Effect{Operation: "image.pull"})
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return volumeCalled(volumes, name).ID == "" }) {
+		effects = append(effects, Effect{Operation: "volume.create"})
+	}
+	return effects
 }
 
 func findingTexts(findings []compose.Finding) (texts []string) {

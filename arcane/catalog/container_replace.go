@@ -26,6 +26,14 @@ func (c container) anonymousVolumes() []string {
 	return names
 }
 
+func (c container) volumeDeletion(s *Session) Effect {
+	deletion := Effect{Operation: "volume.delete", Extra: true}
+	for _, name := range c.anonymousVolumes() {
+		deletion.Targets = append(deletion.Targets, s.target("volume", name, name, c.Labels.Project))
+	}
+	return deletion
+}
+
 // replacement is the change that pulls a container's image and recreates it.
 func replacement(ctx context.Context, s *Session, ref string, route arcane.Route) (container, *Change, error) {
 	found, err := findContainer(ctx, s, ref)
@@ -43,10 +51,15 @@ func replacement(ctx context.Context, s *Session, ref string, route arcane.Route
 	if err != nil || c.Labels.Project == "" {
 		return c, change, err
 	}
-	// Arcane hands a project's container to Compose, which deploys it as the files now say.
+	// Arcane hands a project's container to Compose, which deploys it, and what it depends on, as the files now say.
 	projects, err := allProjects(ctx, s)
 	for _, p := range keep(projects, func(p projectSummary) bool { return composeName(p.Name) == c.Labels.Project }) {
-		change.Effects = append(change.Effects, Effect{Operation: "project.redeploy", Targets: []Target{s.target("project", p.ID, p.Name, c.Labels.Project)}})
+		st, err := stackOf(ctx, s, projects, p)
+		if err != nil {
+			return c, change, err
+		}
+		change.Effects = append(change.Effects, Effect{Operation: "project.redeploy", Targets: st.reach(st.now)})
+		change.Basis += revisionOf(s, st.now.Files)
 	}
 	return c, change, err
 }
@@ -124,12 +137,7 @@ func deleteContainer(ctx context.Context, s *Session, ref string, p deleteContai
 		change.Effects = append(change.Effects, Effect{Operation: "container.stop", Targets: change.Targets})
 	}
 	if p.Volumes {
-		deletion := Effect{Operation: "volume.delete", Extra: true}
-		out.DeletesVolumes = c.anonymousVolumes()
-		for _, name := range out.DeletesVolumes {
-			deletion.Targets = append(deletion.Targets, s.target("volume", name, name, c.Labels.Project))
-		}
-		change.Effects = append(change.Effects, deletion)
+		out.DeletesVolumes, change.Effects = c.anonymousVolumes(), append(change.Effects, c.volumeDeletion(s))
 	}
 	change.Preview, change.Run = out, send(req, out)
 	return change, nil

@@ -156,8 +156,15 @@ func updateRepository(ctx context.Context, s *Session, ref string, p repositoryP
 	// Every sync from it will now deploy other files.
 	change.Unjudged = filesFromGit
 	syncs, err := syncsFrom(ctx, s, old)
-	for _, sync := range syncs {
+	for _, each := range syncs {
+		sync, err := openSyncOf(ctx, each.session, each.ID)
+		if err != nil {
+			return nil, err
+		}
 		change.Effects = append(change.Effects, Effect{Operation: "gitops.sync", Targets: sync.targets(), Extra: true})
+		if sync.AutoSync {
+			change.Effects = append(change.Effects, Effect{Operation: "project.redeploy"})
+		}
 	}
 	return change, err
 }

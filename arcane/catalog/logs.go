@@ -118,7 +118,8 @@ func projectLogs(ctx context.Context, s *Session, ref string, p projectLogParams
 		s.Mask, services = s.Mask.WithEnv(c.Config.Env), append(services, c.Labels.Service)
 	}
 	if !slices.Contains(services, p.Service) {
-		return nil, arcane.Errorf(arcane.NotFound, "project %s has no container of a service %.64q", project.Name, p.Service).
+		// The name is not repeated: seeing it masked would confirm a guess at a secret.
+		return nil, arcane.Errorf(arcane.NotFound, "project %s has no container of that service", project.Name).
 			WithHint("Use one of: %s.", strings.Join(distinct(services), ", "))
 	}
 	return p.show(ctx, s, project.Name, keep(all, func(c container) bool { return c.Labels.Service == p.Service }), true)

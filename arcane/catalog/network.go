@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/compose"
 )
 
 var (
@@ -152,7 +153,7 @@ func (p *createNetworkParams) check() error {
 func createNetwork(ctx context.Context, s *Session, _ string, p createNetworkParams) (*Change, error) {
 	all, err := getAll[network](ctx, s.Arcane, listNetworksRoute.At(s.Env.ID))
 	change := single(s.target("network", "", p.Name, ""), createNetworkRoute.At(s.Env.ID).With(p), named{Name: p.Name}, s.nextCall("network.get", p.Name))
-	if driver := p.Options.Driver; driver != "" && driver != "bridge" && driver != "overlay" {
+	if driver := p.Options.Driver; !compose.IsolatesNetwork(driver) {
 		change.HostAccess = []string{"the network driver " + driver + ", which reaches the host's interfaces"}
 	}
 	return change, cmp.Or(err, checkUnused("network", p.Name, all))

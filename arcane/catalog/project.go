@@ -26,7 +26,8 @@ func init() {
 		}, showProjectFiles),
 		read(Operation{
 			Name: "project.logs", Summary: "Show or search the last log lines of a project's services, in time order.",
-			Env: Required, ID: Required, Route: logsRoute, Rest: restOfLogs, Example: Example{ID: "shop", Params: `{"service":"db","tail":20}`},
+			Env: Required, ID: Required, Route: logsRoute, Implies: []string{"container.logs"}, Rest: restOfLogs,
+			Example: Example{ID: "shop", Params: `{"service":"db","tail":20}`},
 		}, projectLogs),
 		write(Operation{
 			Name: "project.create", Summary: "Save a new project's files. It is not deployed until project.up.", Env: Required, Route: createProjectRoute,

@@ -76,7 +76,7 @@ func (a *application) prepare(ctx context.Context) (*Change, error) {
 	if err := a.recordImages(ctx); err != nil {
 		return nil, err
 	}
-	plan, effects := a.planDeploy(a.after, deployParams{})
+	plan, effects := a.planDeploy(a.after, deployParams{}, a.images)
 	dropped := a.dropped(a.containers, a.now, a.after)
 	plan.Removes = distinct(append(plan.Removes, containerNames(dropped)...))
 	change.Effects = slices.Concat(effects, a.removal(dropped))

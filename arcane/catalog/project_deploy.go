@@ -59,7 +59,7 @@ type deployPreview struct {
 }
 
 // planDeploy says by name what deploying b does, and returns the effects of that.
-func (st *stack) planDeploy(b blueprint, p deployParams) (deployPreview, []Effect) {
+func (st *stack) planDeploy(b blueprint, p deployParams, images []imageSummary) (deployPreview, []Effect) {
 	preview := deployPreview{Name: st.Name, Services: b.deployed()}
 	kept := slices.DeleteFunc(slices.Clone(st.containers), func(c containerSummary) bool { return !slices.Contains(preview.Services, c.Labels.Service) })
 	var effects []Effect
@@ -69,11 +69,17 @@ func (st *stack) planDeploy(b blueprint, p deployParams) (deployPreview, []Effec
 	} else {
 		preview.MayRecreate = containerNames(kept)
 	}
+	removed := st.surplus(b)
 	// Arcane always removes the orphans of a project that GitOps manages.
 	if p.RemoveOrphans || st.isManaged() && !b.model.Partial {
-		orphans := st.orphans(b)
-		preview.Removes, effects = containerNames(orphans), append(effects, st.removal(orphans)...)
+		removed = append(removed, st.orphans(b)...)
 	}
+	var volumes []string
+	for _, service := range b.model.Services {
+		volumes = append(volumes, service.Volumes...)
+	}
+	preview.Removes = containerNames(removed)
+	effects = slices.Concat(effects, st.removal(removed), supplying(images, b.pulledImages(), st.host.volumes, volumes))
 	if p.PullPolicy == "always" {
 		effects = append(effects, Effect{Operation: "project.pull"})
 	}
@@ -104,12 +110,17 @@ func deployProject(ctx context.Context, s *Session, ref, action string, p deploy
 		return nil, err
 	}
 	req := st.deployRequest(action, p)
-	preview, effects := st.planDeploy(st.now, p)
+	images, err := allImages(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	preview, effects := st.planDeploy(st.now, p, images)
 	if p.RemoveOrphans {
 		effects = append(effects, Effect{Operation: "container.delete"})
 	}
 	change := &Change{
-		Targets: st.reach(st.now), Effects: effects, Preview: preview, Requests: []arcane.Request{req}, Settle: st.next("project.get"),
+		Targets: st.reach(st.now), Effects: effects, Basis: revisionOf(s, st.now.Files),
+		Preview: preview, Requests: []arcane.Request{req}, Settle: st.next("project.get"),
 		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
 			out, err := st.conclude(ctx, st.now, w.Stream(ctx, req, streamEnded))
 			if err == nil && action == "redeploy" && out.Warning == "" && !slices.ContainsFunc(out.Services, func(c serviceState) bool { return c.New }) {
@@ -120,14 +131,6 @@ func deployProject(ctx context.Context, s *Session, ref, action string, p deploy
 	}
 	st.judgeFirstDeploy(change)
 	return change, nil
-}
-
-// judgeFirstDeploy covers files that came from Git, which no write has been
-// judged on: starting them is what adds their host-level settings.
-func (st *stack) judgeFirstDeploy(change *Change) {
-	if st.SyncID != "" && !st.isActive() {
-		judgeHostAccess(change, nil, st.now)
-	}
 }
 
 // conclude joins Arcane's verdict on a deploy of b with the state that the

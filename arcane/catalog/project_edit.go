@@ -134,7 +134,7 @@ func compareFiles(s *Session, before, after history.Files) fileChanges {
 
 // rewrite returns the part of a change that replaces the project's files with after.
 func (st *stack) rewrite(after blueprint) (*Change, fileChanges, error) {
-	change := &Change{Targets: st.reach(st.now, after), Risks: st.takeover(after)}
+	change := &Change{Targets: st.reach(st.now, after), Risks: st.takeover(after), Basis: revisionOf(st.session, st.now.Files) + revisionOf(st.session, after.Files)}
 	changes := compareFiles(st.session, st.now.Files, after.Files)
 	if changes.names == nil {
 		return change, changes, nil
@@ -142,7 +142,7 @@ func (st *stack) rewrite(after blueprint) (*Change, fileChanges, error) {
 	if after.invalid != nil {
 		return nil, changes, st.invalidFiles(after.invalid)
 	}
-	judgeHostAccess(change, compose.Judge(st.now.source), after)
+	st.judgeAccess(change, st.now, after)
 	if changes.HiddenDropped != nil {
 		change.Risks = append(change.Risks, "it drops hidden values: "+strings.Join(changes.HiddenDropped, ", "))
 	}

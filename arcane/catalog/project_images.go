@@ -100,7 +100,7 @@ func buildProject(ctx context.Context, s *Session, ref string, p buildParams) (*
 	}
 	req := buildProjectRoute.At(s.Env.ID, st.ID).With(p)
 	change := &Change{
-		Targets: st.reach(st.now), Preview: out, Requests: []arcane.Request{req}, Settle: s.nextCall("image.list", ""),
+		Targets: st.reach(st.now), Basis: revisionOf(s, st.now.Files), Preview: out, Requests: []arcane.Request{req}, Settle: s.nextCall("image.list", ""),
 		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
 			out.Hint = "Built, not deployed. Call " + st.next("project.up")
 			if out.Services == nil && !st.now.model.Partial {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 
 	"github.com/compose-spec/compose-go/v2/loader"
@@ -70,4 +71,14 @@ func findProject(ctx context.Context, s *Session, ref string) (projectSummary, e
 func projectContainers(ctx context.Context, s *Session, p projectSummary) ([]containerSummary, error) {
 	all, err := allContainers(ctx, s)
 	return slices.DeleteFunc(all, func(c containerSummary) bool { return !p.owns(c) }), err
+}
+
+// projectsFolder returns where Arcane keeps its projects, or "" while it has none.
+func projectsFolder(projects []projectSummary) (folder string) {
+	for _, p := range projects {
+		if above := path.Dir(p.Path); path.IsAbs(above) && (folder == "" || len(above) < len(folder)) {
+			folder = above
+		}
+	}
+	return folder
 }

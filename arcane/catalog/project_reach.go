@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/rarcane-go/rarcane/arcane/compose"
 )
 
 // reach returns all that a write to the project can touch, when its files are
@@ -117,28 +115,24 @@ func (st *stack) orphans(b blueprint) []containerSummary {
 	})
 }
 
+// surplus returns the containers beyond the number that b gives their service.
+func (st *stack) surplus(b blueprint) (extra []containerSummary) {
+	for _, service := range b.model.Services {
+		replicas := keep(st.containers, func(c containerSummary) bool { return c.Labels.Service == service.Name })
+		if len(service.Profiles) == 0 && len(replicas) > service.Replicas {
+			slices.SortStableFunc(replicas, func(a, b containerSummary) int { return len(a.name()) - len(b.name()) }) // 9 before 10
+			extra = append(extra, replicas[service.Replicas:]...)
+		}
+	}
+	return extra
+}
+
 func containerNames(containers []containerSummary) []string {
 	names := make([]string, len(containers))
 	for i, c := range containers {
 		names[i] = c.name()
 	}
 	return names
-}
-
-// judgeHostAccess records on a change the host-level settings that after has and
-// before has not. What cannot be read is confirmed once, and unjudged every time.
-func judgeHostAccess(change *Change, before []compose.Finding, after blueprint) {
-	var unjudged []string
-	for _, finding := range compose.Added(before, compose.Judge(after.source)) {
-		if finding.Unjudged {
-			unjudged = append(unjudged, finding.String())
-			if slices.ContainsFunc(before, func(old compose.Finding) bool { return old.String() == finding.String() }) {
-				continue
-			}
-		}
-		change.HostAccess = append(change.HostAccess, finding.String())
-	}
-	change.Unjudged = strings.Join(unjudged, "; ")
 }
 
 // takeover returns a risk if deploying b would replace containers that were

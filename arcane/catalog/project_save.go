@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -56,6 +57,9 @@ func createProject(ctx context.Context, s *Session, _ string, p createProjectPar
 	if err != nil {
 		return nil, err
 	}
+	if root := projectsFolder(st.host.projects); root != "" {
+		st.Path = path.Join(root, p.Name)
+	}
 	files, err := st.edited(&editParams{ComposeContent: &p.ComposeContent, EnvContent: &p.EnvContent, Env: p.Env})
 	if err != nil {
 		return nil, err
@@ -85,7 +89,7 @@ func createProject(ctx context.Context, s *Session, _ string, p createProjectPar
 			return createdProject{made.Name, made.ID, after.deployed(), "Nothing runs yet. Call " + s.nextCall("project.up", made.Name)}, nil
 		},
 	}
-	judgeHostAccess(change, nil, after)
+	st.judgeAccess(change, blueprint{}, after)
 	return change, nil
 }
 

@@ -166,18 +166,19 @@ func pruneSystem(ctx context.Context, s *Session, _ string, p pruneSystemParams)
 	for _, part := range []struct {
 		mode      pruneMode
 		operation string
+		extra     bool
 		add       func(context.Context, bool) error
 	}{
-		{p.Containers, "container.delete", pr.addContainers}, // first, which frees what they used
-		{p.Networks, "network.prune", pr.addNetworks},
-		{p.Volumes, "volume.prune", pr.addVolumes},
-		{p.Images, "image.prune", pr.addImages},
+		{p.Containers, "container.delete", true, pr.addContainers}, // first, which frees what they used
+		{p.Networks, "network.prune", false, pr.addNetworks},
+		{p.Volumes, "volume.prune", true, pr.addVolumes},
+		{p.Images, "image.prune", false, pr.addImages},
 	} {
 		if part.mode.isOn() {
 			if err := part.add(ctx, takesAll(part.mode)); err != nil {
 				return nil, err
 			}
-			amountsTo = append(amountsTo, Effect{Operation: part.operation})
+			amountsTo = append(amountsTo, Effect{Operation: part.operation, Extra: part.extra})
 		}
 	}
 	change := pr.change("system.docker-info")

@@ -112,6 +112,9 @@ type Change struct {
 	HostAccess []string
 	// Unjudged says why host access cannot be judged, if it cannot.
 	Unjudged string
+	// Basis names the files that the change acts on and no argument shows, so
+	// that an approval lapses when they change.
+	Basis string
 
 	// Preview is a struct that says by name what would happen.
 	Preview any

@@ -134,12 +134,18 @@ func switchAll(action string) func(context.Context, *Session, string, noParams) 
 	return func(ctx context.Context, s *Session, _ string, _ noParams) (*Change, error) {
 		all, err := allContainers(ctx, s)
 		sw, stops := &sweep{session: s}, action == "stop"
-		for _, c := range all {
-			if c.isActive() == stops && !c.Labels.isHelper() {
+		swept := keep(all, func(c containerSummary) bool {
+			return c.isActive() == stops && !c.Labels.isHelper() &&
 				sw.add(step{operation: "container." + action, target: c.target(s), req: switchContainerRoute(action).At(s.Env.ID, c.ID)})
+		})
+		change := sw.change("container.list")
+		if stops && err == nil {
+			var seen []container
+			seen, err = inspect(ctx, s, swept)
+			for _, c := range seen {
+				c.judgeStop(s, change)
 			}
 		}
-		change := sw.change("container.list")
 		change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
 			out, err := sw.run(ctx, w)
 			if err == nil {

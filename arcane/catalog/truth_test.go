@@ -7,6 +7,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/arcane/mask"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/policytest"
 )
@@ -122,5 +123,21 @@ func TestALongFileIsReadInPartsThatCannotBeWrittenBack(t *testing.T) {
 	}
 	if whole.String() != long {
 		t.Errorf("the parts have %d bytes, want %d", whole.Len(), len(long))
+	}
+}
+
+func TestASecretInACommandStaysHidden(t *testing.T) {
+	rig := start(t, arcanetest.V120)
+	rig.Do(writer, `project.create {"name":"job","env":{"API_TOKEN":"CANARY-api"},"composeContent":"services: {app: {image: '`+arcanetest.Image+
+		`', command: 'sh -c \"sleep 900\" ${API_TOKEN}'}}"}`).Want(t, "done")
+	rig.Do(writer, "project.up job").Want(t, "done")
+	for _, call := range []string{"container.get job-app-1", `container.get job-app-1 {"full":true}`, `container.list {"project":"job","full":true}`, `container.list {"fields":["command"]}`} {
+		if got := rig.Do(writer, call).Want(t, "ok", mask.Placeholder); strings.Contains(got.Raw, "CANARY") {
+			t.Errorf("%s shows %s", call, got.Raw)
+		}
+	}
+	right := rig.Do(writer, `project.logs shop {"service":"CANARY-dotenv"}`).Want(t, "not_found")
+	if wrong := rig.Do(writer, `project.logs shop {"service":"a guess"}`); right.Raw != wrong.Raw {
+		t.Errorf("a right guess gets %s, and a wrong one %s", right.Raw, wrong.Raw)
 	}
 }

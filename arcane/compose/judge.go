@@ -68,6 +68,9 @@ func (j *judge) resources() {
 	}
 	for key, network := range j.Networks {
 		j.when(network.Driver == "host" || network.Name == "host", "networks."+key, "is the host's network")
+		if network.Driver != "host" && !IsolatesNetwork(network.Driver) {
+			j.each("networks."+key, "has a driver that reaches the host's interfaces", network.Driver)
+		}
 	}
 	for key, secret := range j.Secrets {
 		j.files("secrets."+key, secret.File)
@@ -144,9 +147,32 @@ func (j *judge) container(c types.ContainerSpec) {
 		}
 	}
 	for _, file := range c.EnvFiles {
-		j.files("env_file", file.Path)
+		j.interpolated("env_file", file.Path)
 	}
-	j.files("label_file", c.LabelFiles...)
+	for _, file := range c.LabelFiles {
+		j.interpolated("label_file", file)
+	}
+	for key := range c.Labels {
+		j.when(IsArcaneLabel(key), "labels", "passes as a part of Arcane")
+	}
+}
+
+// interpolated notes a file whose variables Arcane fills from its own
+// environment. Of those in the project, only .env is known.
+func (j *judge) interpolated(setting, file string) {
+	if j.files(setting, file); insideProject(file, j.dir) && under(j.dir, file) != under(j.dir, ".env") {
+		j.found = append(j.found, unjudged(j.service, setting, "reads a file other than .env, which cannot be judged"))
+	}
+}
+
+// IsArcaneLabel reports whether a label would make Arcane hide a thing, or take it for a part of itself.
+func IsArcaneLabel(key string) bool {
+	return key == "com.getarcaneapp.arcane" || key == "com.getarcaneapp.arcane.agent" || strings.HasPrefix(key, "com.getarcaneapp.internal.")
+}
+
+// IsolatesNetwork reports whether a network driver keeps containers off the host's interfaces.
+func IsolatesNetwork(driver string) bool {
+	return slices.Contains([]string{"", "bridge", "overlay"}, driver)
 }
 
 func (j *judge) build(b *types.BuildConfig) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 func shop(service, top, env string) Files {
@@ -63,6 +64,12 @@ func TestJudge(t *testing.T) {
 		{top: `volumes: {v: {driver_opts: {type: none, o: "bind,ro", device: etc}}}`, want: "volumes.v: mounts a path outside the project (etc)"},
 		{top: `volumes: {v: {driver_opts: {type: ext4, device: /dev/sda1}}}`, want: "volumes.v: mounts a host device or file system (/dev/sda1)"},
 
+		{service: `volumes: [".:/ro:ro", "./config/compose.yaml:/c"], env_file: [./.env, "${PWD}/.env"]`},
+		{service: `volumes: [".:/app"]`, want: "web volumes: can rewrite the project's own files (.)"},
+		{service: `volumes: ["./.env:/e"]`, want: "web volumes: can rewrite the project's own files (./.env)"},
+		{service: `env_file: compose.yaml`, want: "web env_file: reads a file other than .env, which cannot be judged"},
+		{service: `labels: {com.getarcaneapp.internal.resource: "true"}`, want: "web labels: passes as a part of Arcane"},
+		{top: `networks: {lan: {driver: macvlan}}`, want: "networks.lan: has a driver that reaches the host's interfaces (macvlan)"},
 		{service: `env_file: [../other/.env]`, want: "web env_file: reads from outside the project (../other/.env)"},
 		{service: `label_file: /proc/self/environ`, want: "web label_file: reads from outside the project (/proc/self/environ)"},
 		{service: `build: /`, want: "web build: reads from outside the project (/)"},
@@ -160,7 +167,7 @@ func TestJudgeOutsideAProject(t *testing.T) {
 		"./x:/x":                "volumes: mounts a path outside the project (./x)",
 		"/etc:/e:ro:whatever:x": "volumes: has a mount that is not SOURCE:TARGET[:OPTIONS], which cannot be judged",
 	} {
-		if got := lines(JudgeBind(spec)); got != want {
+		if got := lines(JudgeBind(spec, "")); got != want {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}
 	}
@@ -203,7 +210,7 @@ networks: {proxy: {external: true}}
 		Networks: []Resource{{"proxy", "proxy", true}},
 	}
 	got, err := Load(files)
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Service{}, "Digest")); err != nil || diff != "" {
 		t.Fatal(err, diff)
 	}
 

@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,12 +26,17 @@ var (
 )
 
 // JudgeBind judges one SOURCE:TARGET[:OPTIONS] mount of a container that belongs to no project.
-func JudgeBind(spec string) []Finding {
+// projects is the folder that holds Arcane's projects, if that is known.
+func JudgeBind(spec, projects string) []Finding {
 	mount, err := format.ParseVolume(spec)
 	if err != nil {
 		return []Finding{unjudged("", "volumes", "has a mount that is not SOURCE:TARGET[:OPTIONS], which cannot be judged")}
 	}
-	return single("volumes", mountRisk(mount, ""), mount.Source)
+	text, source := mountRisk(mount, ""), path.Clean(mount.Source)
+	if text == "" && projects != "" && (within(source, projects) || within(projects, source)) {
+		text = "mounts other projects' files"
+	}
+	return single("volumes", text, mount.Source)
 }
 
 // JudgeDriverOptions judges the driver options of a volume that belongs to no project.
@@ -58,10 +64,20 @@ func mountRisk(mount types.ServiceVolumeConfig, dir string) string {
 	switch {
 	case text != "" && mount.ReadOnly:
 		return text + ", read-only"
+	case text == "" && !mount.ReadOnly && dir != "" && definesProject(under(dir, mount.Source), dir):
+		return "can rewrite the project's own files"
 	case text == "" && mount.Bind != nil && strings.HasSuffix(mount.Bind.Propagation, "shared"):
 		return "shares its mounts with the host"
 	}
 	return text
+}
+
+var definingFile = regexp.MustCompile(`^(\.env|(docker-|podman-)?compose(\.override)?\.ya?ml)$`)
+
+// definesProject reports whether p is the project's folder, or a file that says what is deployed from it.
+func definesProject(p, dir string) bool {
+	p, dir = path.Clean(p), path.Clean(dir)
+	return p == dir || path.Dir(p) == dir && definingFile.MatchString(path.Base(p))
 }
 
 // pathRisk judges a host path by its name alone; it cannot see symbolic links.

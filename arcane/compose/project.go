@@ -2,6 +2,8 @@ package compose
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -37,6 +39,8 @@ type Service struct {
 	Networks      []string          // by Docker's names
 	VolumesFrom   []string          // as written
 	Containers    []string          // containers whose volumes or namespaces it joins with container:NAME
+	// Digest changes with any of its settings, and with .env if it takes variables straight from there.
+	Digest [sha256.Size]byte
 }
 
 // Resource is a volume or a network.
@@ -70,6 +74,12 @@ func (m *model) summarize(name string, c types.ServiceConfig) Service {
 		Name: name, Image: c.Image, Build: c.Build != nil, Restart: c.Restart, ContainerName: c.ContainerName,
 		Profiles: c.Profiles, Replicas: c.GetScale(), VolumesFrom: c.VolumesFrom, Publishes: len(c.Ports) > 0,
 	}
+	definition := []any{c}
+	if len(c.EnvFiles) > 0 || slices.Contains(slices.Collect(maps.Values(c.Environment)), nil) {
+		definition = append(definition, m.Environment)
+	}
+	encoded, _ := json.Marshal(definition) // compose-go's types are made for it.
+	s.Digest = sha256.Sum256(encoded)
 	if h := c.HealthCheck; h != nil {
 		s.Healthcheck = !h.Disable && (len(h.Test) == 0 || h.Test[0] != "NONE")
 	}

@@ -18,6 +18,7 @@ func protectionHolds(t *testing.T, w *world) {
 	} {
 		d.want("forbidden", call+` {"confirm":true}`, "protected")
 	}
+	d.want("forbidden", `container.create {"name":"thief","image":"`+image+`","volumes":["shop_data:/d"]}`, "shop-db-1 is protected")
 	running := slices.DeleteFunc(w.local.Containers(), func(name string) bool { c, _ := w.local.Container(name); return c.State != "running" })
 	d.want("done", `system.stop-all {"confirm":true}`, `"protected":["agent","shop-db-1"]`)
 	equal(t, "its start", w.wantState(t, "shop-db-1", "running").StartedAt, before.StartedAt)

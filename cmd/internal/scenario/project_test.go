@@ -42,6 +42,14 @@ func projectLife(t *testing.T, w *world) {
 	}
 	check(t, w.local.RemoveVolume("notes_data"))
 
+	d.deploy("Home Lab.2", service("deploy: {replicas: 2}"))
+	d.want("done", `project.update homelab2 {"edits":[{"old":"replicas: 2","new":"replicas: 1"}]}`)
+	d.want("confirmation_required", "project.up homelab2", `"removes":["homelab2-app-2"]`)
+	d.want("done", `project.up homelab2 {"confirm":true}`)
+	w.wantState(t, "homelab2-app-1", "running")
+	w.wantState(t, "homelab2-app-2", "gone")
+	d.destroy("Home Lab.2")
+
 	d.create("draft", strings.Replace(compose, "'data:/data'", "'data:/data', /cache", 1))
 	volumes := w.local.Volumes()
 	d.want("done", `project.update draft {"name":"final"}`, `"renamedFrom":"draft"`)

@@ -30,11 +30,11 @@ const (
 	hashLabel    = "com.docker.compose.config-hash"
 )
 
-// ProjectName is the name that Compose gives to the project in a folder.
-func ProjectName(dir string) string { return loader.NormalizeProjectName(path.Base(dir)) }
+// ProjectName is the name that Compose gives to a project.
+func ProjectName(name string) string { return loader.NormalizeProjectName(name) }
 
 // Load parses and interpolates a project. It reads only from files, so include and extends are not followed.
-func Load(dir string, files Files) (*types.Project, error) {
+func Load(name, dir string, files Files) (*types.Project, error) {
 	env, err := dotenv.Parse(strings.NewReader(files[EnvFile]))
 	if err != nil {
 		return nil, fmt.Errorf("parse provided env content: parse env: %w", err)
@@ -48,7 +48,7 @@ func Load(dir string, files Files) (*types.Project, error) {
 		}
 	}
 	project, err := loader.LoadWithContext(context.Background(), details, func(o *loader.Options) {
-		o.SetProjectName(ProjectName(dir), false)
+		o.SetProjectName(ProjectName(name), false)
 		o.SkipInclude, o.SkipExtends, o.SkipResolveEnvironment, o.SkipResolveLabels = true, true, true, true
 		o.Interpolate.Substitute = func(text string, lookup template.Mapping) (string, error) {
 			return template.SubstituteWithOptions(text, lookup, template.WithoutLogging)
