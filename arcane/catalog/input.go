@@ -166,7 +166,9 @@ func fill(holder reflect.Value, params []Param, given map[string]jsontext.Value)
 			if p.Default == "" {
 				continue
 			}
-			value = strconv.AppendQuote(nil, p.Default)
+			if value = jsontext.Value(p.Default); p.Type != "integer" {
+				value = strconv.AppendQuote(nil, p.Default)
+			}
 		}
 		if err := p.set(holder, value); err != nil {
 			return err
