@@ -159,7 +159,7 @@ func TestHostAccessCannotBeBorrowed(t *testing.T) {
 		Name: "arcane", Labels: map[string]string{"com.getarcaneapp.arcane": "true"}, Volumes: []string{"arcane-data:/app/data"},
 	}))
 	for call, cause := range map[string]string{
-		createProject("thief", "volumes: ['data:/d']", "volumes: {data: {external: true, name: root}}"):           "system path",
+		createProject("thief", "volumes: ['data:/d']", "volumes: {data: {external: true, name: root}}"):     "system path",
 		`project.update proxy {"edits":[{"old":"env_file","new":"command: id\n    env_file"}]}`:             "changes app",
 		`project.update proxy {"env":{"LD_PRELOAD":"/x"}}`:                                                  "changes app",
 		`container.create {"name":"thief","image":"` + arcanetest.Image + `","volumes":["arcane-data:/d"]}`: "part of Arcane",
