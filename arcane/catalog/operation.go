@@ -153,11 +153,11 @@ var (
 func register(ops ...*Operation) {
 	for _, op := range ops {
 		byName[op.Name] = op
+		after, _ := slices.BinarySearchFunc(operations, slices.Index(actions, op.Action())+1, func(other *Operation, rank int) int {
+			return slices.Index(actions, other.Action()) - rank
+		})
+		operations = slices.Insert(operations, after, op)
 	}
-	operations = append(operations, ops...)
-	slices.SortStableFunc(operations, func(a, b *Operation) int {
-		return slices.Index(actions, a.Action()) - slices.Index(actions, b.Action())
-	})
 }
 
 // All returns every operation, grouped by action.

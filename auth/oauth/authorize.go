@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +21,7 @@ const (
 )
 
 // secretSyntax is 256 bits in base64url: an S256 challenge, or one of our secrets.
-var secretSyntax = regexp.MustCompile(`^[\w-]{43}$`)
+var secretSyntax = syntax(`^[\w-]{43}$`)
 
 // authorize shows the consent page. It is shown every time: the provider
 // remembers its own consent to rarcane, which says nothing of this client.
@@ -93,7 +92,7 @@ func (s *Server) checkRequest(params url.Values) *refusal {
 		return refuse("unsupported_response_type", "The response_type must be code.")
 	case cmp.Or(params.Get("response_mode"), "query") != "query":
 		return refuse("invalid_request", "The response_mode must be query.")
-	case params.Get("code_challenge_method") != "S256" || !secretSyntax.MatchString(params.Get("code_challenge")):
+	case params.Get("code_challenge_method") != "S256" || !secretSyntax().MatchString(params.Get("code_challenge")):
 		return refuse("invalid_request", "PKCE is required: a code_challenge of 43 characters, with the code_challenge_method S256.")
 	}
 	return s.checkResource(params)
@@ -115,7 +114,7 @@ func (s *Server) consent(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// A browser can seal what it likes for itself, so this is checked again.
-	if !secretSyntax.MatchString(request.Challenge) {
+	if !secretSyntax().MatchString(request.Challenge) {
 		return errStale
 	}
 	if form.Get("decision") != "allow" {
@@ -183,7 +182,7 @@ func (s *Server) setBrowser(w http.ResponseWriter, browser string) {
 }
 
 func (s *Server) browserOf(r *http.Request) string {
-	if cookie, err := r.Cookie(s.cookie().Name); err == nil && secretSyntax.MatchString(cookie.Value) {
+	if cookie, err := r.Cookie(s.cookie().Name); err == nil && secretSyntax().MatchString(cookie.Value) {
 		return cookie.Value
 	}
 	return ""

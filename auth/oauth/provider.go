@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -155,7 +154,7 @@ type identity struct {
 
 // addressSyntax is ASCII with one @. Outside ASCII, lower case could turn one
 // person's address into another's.
-var addressSyntax = regexp.MustCompile("^[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[A-Za-z0-9.-]{1,253}$")
+var addressSyntax = syntax("^[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[A-Za-z0-9.-]{1,253}$")
 
 func (p *provider) userOf(ctx context.Context, found *oidc.Provider, tokens *oauth2.Token, nonce string) (user store.User, err error) {
 	raw, _ := tokens.Extra("id_token").(string)
@@ -186,7 +185,7 @@ func (p *provider) userOf(ctx context.Context, found *oidc.Provider, tokens *oau
 		}
 		who.Email, who.Verified = info.Email, info.EmailVerified
 	}
-	if !addressSyntax.MatchString(who.Email) {
+	if !addressSyntax().MatchString(who.Email) {
 		return user, errBadAddress
 	}
 	user = store.User{Issuer: p.Issuer, Subject: token.Subject, Email: strings.ToLower(who.Email), Domain: strings.ToLower(who.Domain)}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 // retryGrace is how long a client that lost our reply may repeat its refresh.
 const retryGrace = time.Minute
 
-var verifierSyntax = regexp.MustCompile(`^[\w.~-]{43,128}$`) // RFC 7636 section 4.1
+var verifierSyntax = syntax(`^[\w.~-]{43,128}$`) // RFC 7636 section 4.1
 
 var (
 	errBadCode    = refuse("invalid_grant", "The code is unknown, expired or another client's. Sign in again.")
@@ -112,7 +111,7 @@ func (s *Server) redeemCode(tx store.Tx, client string, form url.Values) (exchan
 		return exchange{}, errBadCode
 	case err != nil:
 		return exchange{}, err
-	case !verifierSyntax.MatchString(verifier) || encode(hash(verifier)) != code.Challenge:
+	case !verifierSyntax().MatchString(verifier) || encode(hash(verifier)) != code.Challenge:
 		return exchange{}, refuse("invalid_grant", "The code_verifier does not match the code_challenge.")
 	case cmp.Or(form.Get("redirect_uri"), code.RedirectURI) != code.RedirectURI:
 		return exchange{}, refuse("invalid_grant", "The redirect_uri is not the one that the code was sent to.")
