@@ -43,6 +43,8 @@ type Config struct {
 	// by their context.
 	ReadTimeout time.Duration
 	Observer    Observer
+	// Dial opens each connection to Arcane. By default that is over the network.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // An Observer is told of each exchange with Arcane.
@@ -73,10 +75,13 @@ func New(cfg Config) (*Client, error) {
 	cfg.MaxReplyBytes = cmp.Or(cfg.MaxReplyBytes, 32<<20)
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, 4)
 	cfg.ReadTimeout = cmp.Or(cfg.ReadTimeout, 20*time.Second)
+	if cfg.Dial == nil {
+		cfg.Dial = (&net.Dialer{Timeout: 5 * time.Second}).DialContext
+	}
 
 	// No proxy from the environment: it would see the key.
 	pooled := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		DialContext:         cfg.Dial,
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: cfg.Concurrency,
 		IdleConnTimeout:     time.Minute,

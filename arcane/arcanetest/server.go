@@ -39,6 +39,7 @@ const (
 type Server struct {
 	URL string // set by Start; without /api
 
+	pipes     *pipeListener // set by StartInMemory
 	closed    chan struct{}
 	closeOnce sync.Once
 

@@ -26,7 +26,7 @@ import (
 type Options struct {
 	// Rules is the text of the policy file.
 	Rules string
-	// Sim is a new 1.20 unless given.
+	// Sim is a new 1.20 unless given. In a synctest bubble, give one from arcanetest.StartInMemory.
 	Sim    *arcanetest.Server
 	Arcane func(*arcane.Config)
 	Engine func(*policy.Config)
@@ -48,7 +48,7 @@ func Start(t testing.TB, opts Options) *Rig {
 	if r.Sim == nil {
 		r.Sim = arcanetest.Start(t, arcanetest.V120)
 	}
-	api := arcane.Config{URL: r.Sim.URL, Key: auth.NewSecret(arcanetest.Key)}
+	api := arcane.Config{URL: r.Sim.URL, Key: auth.NewSecret(arcanetest.Key), Dial: r.Sim.Dial}
 	if opts.Arcane != nil {
 		opts.Arcane(&api)
 	}
