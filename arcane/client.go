@@ -57,13 +57,14 @@ type Observer interface {
 type Client struct {
 	cfg  Config
 	base string
-	// Writes get a connection each. On a reused one that Arcane had just closed,
-	// a write that never left could not be told from one that ran.
-	pooled, single *http.Transport
-	slots          *slots
-	version        atomic.Pointer[Version]
-	flights        singleflight.Group
-	writes         atomic.Uint64 // finished so far
+	// pooled carries reads. Each write gets a new connection from unpooled,
+	// because when a reused connection fails there is no telling whether Arcane
+	// had closed it before the write or after running it.
+	pooled, unpooled *http.Transport
+	slots            *slots
+	version          atomic.Pointer[Version]
+	flights          singleflight.Group
+	finishedWrites   atomic.Uint64
 }
 
 // New returns a client. It does not contact Arcane.
@@ -79,7 +80,7 @@ func New(cfg Config) (*Client, error) {
 		cfg.Dial = (&net.Dialer{Timeout: 5 * time.Second}).DialContext
 	}
 
-	// No proxy from the environment: it would see the key.
+	// The environment's HTTP proxy is not used, because it would see the key.
 	pooled := &http.Transport{
 		DialContext:         cfg.Dial,
 		TLSHandshakeTimeout: 10 * time.Second,
@@ -97,11 +98,11 @@ func New(cfg Config) (*Client, error) {
 		}
 		pooled.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
-	single := pooled.Clone()
-	single.DisableKeepAlives = true
+	unpooled := pooled.Clone()
+	unpooled.DisableKeepAlives = true
 
 	base := strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/api") + "/api"
-	return &Client{cfg: cfg, base: base, pooled: pooled, single: single, slots: newSlots(cfg.Concurrency)}, nil
+	return &Client{cfg: cfg, base: base, pooled: pooled, unpooled: unpooled, slots: newSlots(cfg.Concurrency)}, nil
 }
 
 // Secrets returns the credentials that the client sends, the key first, so
@@ -122,7 +123,7 @@ func (c *Client) header(w wire) http.Header {
 	for name, value := range c.cfg.Headers {
 		header.Set(name, value.Reveal())
 	}
-	if !w.public {
+	if !w.withoutKey {
 		header.Set("X-API-Key", c.cfg.Key.Reveal())
 	}
 	if w.contentType != "" {
@@ -134,16 +135,16 @@ func (c *Client) header(w wire) http.Header {
 // send hands a reply with a 2xx status to read, and keeps its slot until then.
 // It uses the transport directly, so no redirect is ever followed.
 func (c *Client) send(ctx context.Context, w wire, read func(wire, *http.Response) (*Reply, error)) (*Reply, error) {
-	release, err := c.slots.take(ctx, w.away)
+	ctx, done, err := c.takeTurn(ctx, w)
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, err
 	}
-	defer release()
+	defer done()
 
 	transport := c.pooled
 	var connected atomic.Bool
 	if w.write {
-		transport = c.single
+		transport = c.unpooled
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	}
 	req, err := http.NewRequestWithContext(ctx, w.method, c.base+w.target, bytes.NewReader(w.body))
@@ -173,7 +174,7 @@ func (c *Client) observe(ctx context.Context, method string, resp *http.Response
 	if resp != nil {
 		status = resp.StatusCode
 	} else if errors.Is(ctx.Err(), context.Canceled) {
-		return // We left; that says nothing about Arcane.
+		return // A request that we gave up says nothing about Arcane.
 	}
 	if c.cfg.Observer != nil {
 		c.cfg.Observer.ArcaneRequest(method, status, time.Since(start))

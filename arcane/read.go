@@ -1,11 +1,11 @@
 package arcane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strconv"
 )
 
 // A Reader is the part of the client that changes nothing.
@@ -20,11 +20,12 @@ type Reader interface {
 // connection test. Identical GETs in flight are merged, but never across the
 // end of a write, so a read that starts after a write sees it.
 func (c *Client) Read(ctx context.Context, req Request) (*Reply, error) {
-	return speak(ctx, c, req, func(w wire) (*Reply, error) {
+	return inDialect(ctx, c, req, func(w wire) (*Reply, error) {
 		if w.method != "GET" {
 			return c.exchange(ctx, w)
 		}
-		key := strconv.FormatUint(c.writes.Load(), 10) + w.dialect.String() + w.target
+		w.timeout = cmp.Or(w.timeout, c.cfg.ReadTimeout)
+		key := fmt.Sprint(c.finishedWrites.Load(), w.dialect, w.timeout, w.fileLimit, w.target)
 		return merged(ctx, c, key, func(ctx context.Context) (*Reply, error) { return c.exchange(ctx, w) })
 	})
 }
@@ -47,10 +48,11 @@ type panicked string
 func (p panicked) Error() string { return string(p) }
 
 // merged runs fetch once for all who ask for key at the same time. The fetch
-// outlives a caller who leaves, since others may be waiting for it.
+// outlives a caller who leaves, since others may be waiting for it, so it must
+// have a timeout of its own.
 func merged[T any](ctx context.Context, c *Client, key string, fetch func(context.Context) (T, error)) (T, error) {
 	var none T
-	if err := ctx.Err(); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return none, unreachable(err)
 	}
 	flight := c.flights.DoChan(key, func() (_ any, err error) {
@@ -59,9 +61,7 @@ func merged[T any](ctx context.Context, c *Client, key string, fetch func(contex
 				err = panicked(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
 			}
 		}()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.cfg.ReadTimeout)
-		defer cancel()
-		return fetch(ctx)
+		return fetch(context.WithoutCancel(ctx))
 	})
 	select {
 	case result := <-flight:
@@ -70,6 +70,6 @@ func merged[T any](ctx context.Context, c *Client, key string, fetch func(contex
 		}
 		return result.Val.(T), result.Err
 	case <-ctx.Done():
-		return none, unreachable(ctx.Err())
+		return none, unreachable(context.Cause(ctx))
 	}
 }

@@ -1,7 +1,6 @@
 package arcane
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +54,9 @@ func (r *Reply) DecodeBare(out any) error {
 
 // exchange sends w and reads the whole reply.
 func (c *Client) exchange(ctx context.Context, w wire) (*Reply, error) {
+	if w.fileLimit > 0 {
+		return c.send(ctx, w, c.receiveFile)
+	}
 	return c.send(ctx, w, c.receive)
 }
 
@@ -69,27 +71,22 @@ func (c *Client) receive(w wire, resp *http.Response) (*Reply, error) {
 		return broken(UpstreamError, notJSON(resp), hintURL)
 	}
 	limit := c.cfg.MaxReplyBytes
-	var body bytes.Buffer
-	err := error(&http.MaxBytesError{Limit: limit})
-	if resp.ContentLength <= limit {
-		body.Grow(int(max(resp.ContentLength, 0)) + bytes.MinRead)
-		_, err = body.ReadFrom(http.MaxBytesReader(nil, resp.Body, limit))
-	}
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+	body, err := readBody(resp, limit)
+	if errors.Is(err, errTooLarge) {
 		return broken(UpstreamError, fmt.Errorf("the reply is over the limit of %d bytes", limit), "Ask for less, or have the operator raise the limit on Arcane's replies.")
 	}
 	if err != nil {
 		return broken(ConnectionFailed, fmt.Errorf("the reply was cut short: %w", err), hintRetry)
 	}
 
-	success := gjson.GetBytes(body.Bytes(), "success")
+	success := gjson.GetBytes(body, "success")
 	if success.Type == gjson.False {
-		return nil, Failure(causeIn(body.Bytes()))
+		return nil, Failure(causeIn(body))
 	}
-	if w.write && (success.Type != gjson.True || !jsontext.Value(body.Bytes()).IsValid(decoding)) {
+	if w.write && (success.Type != gjson.True || !jsontext.Value(body).IsValid(decoding)) {
 		return nil, noVerdict(errors.New("the reply is not in Arcane's envelope"))
 	}
-	return &Reply{Dialect: w.dialect, body: body.Bytes()}, nil
+	return &Reply{Dialect: w.dialect, body: body}, nil
 }
 
 func notJSON(resp *http.Response) error {

@@ -1,13 +1,13 @@
 package arcane
 
 import (
-	"bytes"
 	"maps"
-	"mime/multipart"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // A Route is one endpoint in each dialect, written below /api as
@@ -27,10 +27,10 @@ type Request struct {
 	args  []string
 	query url.Values
 	body  any
-}
 
-// A Form is a multipart body whose parts are JSON values.
-type Form map[string]any
+	timeout   time.Duration
+	fileLimit int64
+}
 
 // At returns a request for the route. Env is empty for a global route.
 func (r Route) At(env string, args ...string) Request {
@@ -54,6 +54,13 @@ func (r Request) Where(key, value string) Request {
 	return r
 }
 
+// Within returns r with its own timeout, for a read that takes Arcane longer
+// than the client's ReadTimeout allows.
+func (r Request) Within(timeout time.Duration) Request {
+	r.timeout = timeout
+	return r
+}
+
 // Line returns the method and path that r has in d, without the body, which
 // may hold credentials.
 func (r Request) Line(d Dialect) (string, error) {
@@ -63,17 +70,26 @@ func (r Request) Line(d Dialect) (string, error) {
 
 // wire is a request in one dialect.
 type wire struct {
-	dialect             Dialect
-	method, target      string
-	body                []byte
-	contentType         string
-	public, write, away bool // no key; changes things; waits on more than Arcane itself
+	dialect        Dialect
+	method, target string
+	body           []byte
+	contentType    string
+
+	withoutKey bool
+	// write marks a request that may change something.
+	write bool
+	// slow marks a request that waits on more than Arcane itself.
+	slow bool
+	// timeout is zero for a request that only its context bounds.
+	timeout time.Duration
+	// fileLimit is set when the reply is a file, and is the most bytes to take.
+	fileLimit int64
 }
 
 // safeSegment is what may go into a path. Arcane does not percent-decode image
 // ids and reads a comma as a list of environments, so arguments are limited to
 // text that needs no escaping instead of being escaped.
-var safeSegment = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@+=-]*$`)
+var safeSegment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@+=-]*$`) })
 
 func (r Request) render(d Dialect) (wire, error) {
 	pattern := By[string](r.route).In(d)
@@ -95,7 +111,7 @@ func (r Request) render(d Dialect) (wire, error) {
 	}
 	segments := strings.Split(path, "/")
 	for i, segment := range segments[1:] {
-		if segments[i+1] = fill(segment); segment[0] == '{' && !safeSegment.MatchString(segments[i+1]) {
+		if segments[i+1] = fill(segment); segment[0] == '{' && !safeSegment().MatchString(segments[i+1]) {
 			return wire{}, Errorf(InvalidParams, "%q cannot be part of an Arcane route", segments[i+1]).WithHint("Use the name or id that a list shows.")
 		}
 	}
@@ -110,13 +126,14 @@ func (r Request) render(d Dialect) (wire, error) {
 		}
 	}
 
-	w := wire{dialect: d, method: method, target: strings.Join(segments, "/")}
-	w.away = method != "GET" || r.env != "" && r.env != LocalEnv
+	w := wire{dialect: d, method: method, target: strings.Join(segments, "/"), timeout: r.timeout, fileLimit: r.fileLimit}
+	w.slow = method != "GET" || r.env != "" && r.env != LocalEnv
 	if len(query) > 0 {
 		w.target += "?" + query.Encode()
 	}
-	w.body, w.contentType = encodeBody(r.body, d)
-	return w, nil
+	var err error
+	w.body, w.contentType, err = encodeBody(r.body, d)
+	return w, err
 }
 
 func (r Route) unsupported(d Dialect) *Error {
@@ -130,20 +147,14 @@ func (r Route) unsupported(d Dialect) *Error {
 	return err
 }
 
-func encodeBody(body any, d Dialect) (data []byte, contentType string) {
+func encodeBody(body any, d Dialect) (data []byte, contentType string, err error) {
 	switch body := body.(type) {
 	case nil:
-		return nil, ""
+		return nil, "", nil
 	case By[any]:
 		return encodeBody(body.In(d), d)
 	case Form:
-		var buf bytes.Buffer
-		form := multipart.NewWriter(&buf)
-		for _, name := range slices.Sorted(maps.Keys(body)) {
-			_ = form.WriteField(name, string(Encode(body[name]))) // A bytes.Buffer cannot fail.
-		}
-		form.Close()
-		return buf.Bytes(), form.FormDataContentType()
+		return body.encode()
 	}
-	return Encode(body), "application/json"
+	return Encode(body), "application/json", nil
 }

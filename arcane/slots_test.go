@@ -8,10 +8,10 @@ import (
 )
 
 // taken takes slots until one is not free at once, and counts them.
-func taken(t *testing.T, s *slots, away bool) (n int) {
+func taken(t *testing.T, s *slots, slow bool) (n int) {
 	for ; ; n++ {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-		_, err := s.take(ctx, away)
+		_, err := s.take(ctx, slow)
 		if cancel(); err != nil {
 			return n
 		}
@@ -29,8 +29,8 @@ func TestSlowWorkLeavesSlotsForReads(t *testing.T) {
 			t.Errorf("the writes gave up %d slots once they were long, want 2", reads)
 		}
 		time.Sleep(time.Hour)
-		if writes := taken(t, s, true); writes != 0 || len(s.away) != 0 {
-			t.Errorf("reads lost %d slots, and writes that gave up kept %d", writes, len(s.away))
+		if writes := taken(t, s, true); writes != 0 || len(s.slow) != 0 {
+			t.Errorf("reads lost %d slots, and writes that gave up kept %d", writes, len(s.slow))
 		}
 	})
 }

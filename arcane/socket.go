@@ -15,14 +15,13 @@ type Socket struct{ conn *websocket.Conn }
 
 // Dial opens the WebSocket at req. The caller closes it.
 func (c *Client) Dial(ctx context.Context, req Request) (*Socket, error) {
-	return speak(ctx, c, req, func(w wire) (*Socket, error) {
-		ctx, cancel := context.WithTimeout(ctx, c.cfg.ReadTimeout)
-		defer cancel()
-		release, err := c.slots.take(ctx, true)
+	return inDialect(ctx, c, req, func(w wire) (*Socket, error) {
+		w.slow, w.timeout = true, c.cfg.ReadTimeout
+		ctx, done, err := c.takeTurn(ctx, w)
 		if err != nil {
-			return nil, unreachable(err)
+			return nil, err
 		}
-		defer release()
+		defer done()
 
 		client := &http.Client{Transport: c.pooled, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 		start := time.Now()

@@ -40,7 +40,7 @@ func (w *Writer) Stream(ctx context.Context, req Request, succeeded func(last Fr
 			return last.Done || sent.dialect < V28 && succeeded(last)
 		})
 	}
-	_, err := write(ctx, c, req, true, func(wire wire) (*Reply, error) { return c.send(ctx, wire, read) })
+	_, err := w.write(ctx, req, true, read)
 	return err
 }
 

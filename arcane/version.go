@@ -30,7 +30,7 @@ func (c *Client) Version(ctx context.Context) (Version, error) {
 func (c *Client) Detect(ctx context.Context) (Version, error) {
 	return merged(ctx, c, "version", func(ctx context.Context) (Version, error) {
 		for _, path := range versionPaths {
-			reply, err := c.exchange(ctx, wire{method: "GET", target: path, public: true})
+			reply, err := c.exchange(ctx, wire{method: "GET", target: path, withoutKey: true, timeout: c.cfg.ReadTimeout})
 			if err != nil && AsError(err).Status == 404 {
 				continue
 			}
@@ -76,10 +76,10 @@ func parseVersion(name string) (Version, error) {
 	return Version{}, Errorf(Unsupported, "Arcane %s is too old", name).WithHint("Upgrade Arcane to 1.20 or later.")
 }
 
-// speak sends req in the connected Arcane's dialect. It sends it a second time
+// inDialect sends req in the connected Arcane's dialect. It sends it a second time
 // only when Arcane said that the route does not exist and has since been seen
 // to speak another dialect, so nothing can have run twice.
-func speak[T any](ctx context.Context, c *Client, req Request, send func(wire) (T, error)) (T, error) {
+func inDialect[T any](ctx context.Context, c *Client, req Request, send func(wire) (T, error)) (T, error) {
 	var none T
 	version, err := c.Version(ctx)
 	if err != nil {

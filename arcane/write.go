@@ -2,6 +2,8 @@ package arcane
 
 import (
 	"context"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +14,7 @@ import (
 type Writer struct {
 	client *Client
 	output func(line string)
+	wrote  atomic.Bool
 }
 
 // Writer returns a Writer that passes the change's progress to output.
@@ -22,33 +25,43 @@ func (c *Client) Writer(output func(line string)) *Writer {
 // Say adds a line to the change's progress.
 func (w *Writer) Say(line string) { w.output(line) }
 
+// Wrote reports whether any write so far has changed something, or may have.
+func (w *Writer) Wrote() bool { return w.wrote.Load() }
+
 // Send makes one write and returns Arcane's reply to it.
 func (w *Writer) Send(ctx context.Context, req Request) (*Reply, error) {
-	_, varies := req.body.(By[any])
-	return write(ctx, w.client, req, varies, func(wire wire) (*Reply, error) { return w.client.exchange(ctx, wire) })
+	_, bodyVaries := req.body.(By[any])
+	return w.write(ctx, req, bodyVaries, w.client.receive)
 }
 
-// write marks the request as a write. An upgrade that keeps a route and changes
-// its body or verdict shows no missing route, so with recheck the version is
-// asked for first; that request is cheap, as it carries no key.
-func write[T any](ctx context.Context, c *Client, req Request, recheck bool, send func(wire) (T, error)) (T, error) {
-	if recheck {
+// write sends req as a write, and hands a reply with a 2xx status to read.
+//
+// With recheckVersion it asks for Arcane's version first. That is for a route
+// whose body or verdict differs between versions, where an upgrade would
+// otherwise go unnoticed. The request is cheap, since it carries no key.
+func (w *Writer) write(ctx context.Context, req Request, recheckVersion bool, read func(wire, *http.Response) (*Reply, error)) (*Reply, error) {
+	c := w.client
+	if recheckVersion {
 		if _, err := c.Detect(ctx); err != nil {
-			return *new(T), err
+			return nil, err
 		}
 	}
-	defer c.writes.Add(1)
-	return speak(ctx, c, req, func(w wire) (T, error) {
-		w.write, w.away = true, true
-		return send(w)
+	defer c.finishedWrites.Add(1)
+	reply, err := inDialect(ctx, c, req, func(sent wire) (*Reply, error) {
+		sent.write, sent.slow = true, true
+		return c.send(ctx, sent, read)
 	})
+	if err == nil || Is(err, OutcomeUnknown) {
+		w.wrote.Store(true)
+	}
+	return reply, err
 }
 
 // Await calls ended, ever less often, until it reports true or fails: for work
 // that Arcane does in the background. It rides out a minute of Arcane being
 // unreachable; after that, or when ctx ends, the outcome is unknown.
 func (w *Writer) Await(ctx context.Context, ended func(context.Context) (bool, error)) error {
-	defer w.client.writes.Add(1)
+	defer w.client.finishedWrites.Add(1)
 	heard := time.Now()
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		switch done, err := ended(ctx); {
