@@ -70,8 +70,10 @@ type Error struct {
 	// Message carries the cause, in Arcane's words where it gave one.
 	Message string `json:"message"`
 	// Hint says what to do next.
-	Hint    string                    `json:"hint"`
-	Details map[string]jsontext.Value `json:"details"`
+	Hint string `json:"hint"`
+	// NextCall is the call that the hint names, if it names one.
+	NextCall *NextCall                 `json:"nextCall"`
+	Details  map[string]jsontext.Value `json:"details"`
 	// Status is the HTTP status that Arcane answered with, or zero.
 	Status int `json:"-"`
 
@@ -97,10 +99,10 @@ func Is(err error, code Code) bool { return err != nil && AsError(err).Code == c
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
 
-// WithHint returns a copy of e with the given hint.
+// WithHint returns a copy of e with the given hint, and without a suggested call.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	out := *e
-	out.Hint = fmt.Sprintf(format, args...)
+	out.Hint, out.NextCall = fmt.Sprintf(format, args...), nil
 	return &out
 }
 
@@ -116,12 +118,13 @@ func (e *Error) With(key string, value any) *Error {
 // MarshalJSON adds Labby's kind beside the code.
 func (e *Error) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		Code    Code                      `json:"code"`
-		Kind    string                    `json:"kind"`
-		Message string                    `json:"message"`
-		Hint    string                    `json:"hint"`
-		Details map[string]jsontext.Value `json:"details,omitempty"`
-	}{e.Code, kinds[e.Code], e.Message, e.Hint, e.Details}, encoding)
+		Code     Code                      `json:"code"`
+		Kind     string                    `json:"kind"`
+		Message  string                    `json:"message"`
+		Hint     string                    `json:"hint"`
+		NextCall *NextCall                 `json:"nextCall,omitempty"`
+		Details  map[string]jsontext.Value `json:"details,omitempty"`
+	}{e.Code, kinds[e.Code], e.Message, e.Hint, e.NextCall, e.Details}, encoding)
 }
 
 var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))

@@ -23,6 +23,8 @@ type knownCause struct {
 	text *regexp.Regexp
 	code Code
 	hint string
+	// next is the operation to call next, if one is certain.
+	next string
 }
 
 // causes sorts Arcane's failures by their text, because it answers 500, or 200,
@@ -30,17 +32,17 @@ type knownCause struct {
 var causes = sync.OnceValue(func() []knownCause {
 	return []knownCause{
 		{regexp.MustCompile(`(?i)port is already allocated|address already in use`), Conflict,
-			"Call system.ports to see what holds the port, then choose another."},
+			"See what holds the port, then choose another.", "system.ports"},
 		{regexp.MustCompile(`(?i)already in use|already exists|already ignored|UNIQUE constraint|duplicate key`), Conflict,
-			"Choose another name, or use the one that exists."},
+			"Choose another name, or use the one that exists.", ""},
 		{regexp.MustCompile(`(?i)\bin use\b|active endpoints|conflict[:.]|running container|container is running|must be stopped|pre-defined network|is ambiguous|overlaps|in progress|already running`), Conflict,
-			"Call get on it to see its state and who uses it, clear that, then call again."},
+			"Call get on it to see its state and who uses it, clear that, then call again.", ""},
 		{regexp.MustCompile(`(?i)manifest unknown|pull access denied|repository does not exist|no such image`), NotFound,
-			"Check the image's name and tag; a private one needs an entry in registry.list."},
+			"Check the image's name and tag; a private one needs an entry in registry.list.", ""},
 		{regexp.MustCompile(`(?i)invalid compose|parse compose|invalid reference format|invalid (?:volume|mount|port|container name)`), InvalidParams,
-			"Correct what the message names, then call again."},
+			"Correct what the message names, then call again.", ""},
 		{regexp.MustCompile(`(?i)no such (?:container|volume|network|service)|\b(?:record|project|environment|image|volume|container|network(?: \S+)?|backup|sync|repository|registry) not found`), NotFound,
-			"Call list to see what exists."},
+			"Call list to see what exists.", ""},
 	}
 })
 
@@ -52,7 +54,11 @@ func Failure(cause string) *Error {
 	}
 	for _, known := range causes() {
 		if known.text.MatchString(cause) {
-			return &Error{Code: known.code, Message: cause, Hint: known.hint}
+			failure := &Error{Code: known.code, Message: cause, Hint: known.hint}
+			if known.next != "" {
+				return failure.Suggest(known.hint, Next(known.next, ""))
+			}
+			return failure
 		}
 	}
 	return &Error{Code: UpstreamError, Message: cause, Hint: "Fix the cause in the message; event.list may say more. Read the state before you call again."}

@@ -4,10 +4,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference in docs/operations.md")
@@ -32,7 +35,7 @@ func TestDocsListEveryOperation(t *testing.T) {
 func referenceTables() string {
 	var out strings.Builder
 	out.WriteString("\n## Params that many operations share\n\n| Of | Params |\n|---|---|\n")
-	fmt.Fprintf(&out, "| lists | %s |\n| reads and lists | %s |\n| writes | %s |\n", usages(listParams[:5]), usages(readParams), usages(writeParams))
+	fmt.Fprintf(&out, "| lists | %s |\n| reads and lists | %s |\n| writes | %s |\n", usages(op.PagingParams()), usages(op.ReadParams()), usages(op.WriteParams()))
 	action := ""
 	for _, op := range All() {
 		if op.Action() != action {
@@ -50,7 +53,7 @@ func referenceTables() string {
 		if op.Columns != nil {
 			summary += " Rows: " + strings.Join(op.Columns, ", ") + "."
 		}
-		fmt.Fprintf(&out, "| `%s` | %s | %s | %s | %s |\n", op.Name, op.Class, strings.Join(distinct(takes), ", "), summary, usages(op.Params))
+		fmt.Fprintf(&out, "| `%s` | %s | %s | %s | %s |\n", op.Name, op.Class, strings.Join(slices.DeleteFunc(takes, func(s string) bool { return s == "" }), ", "), summary, usages(op.Params))
 	}
 	return out.String()
 }

@@ -1,0 +1,239 @@
+// Package inventory reads what exists on a Docker host, in every dialect of
+// Arcane, and finds the thing that a name or an id means.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+var (
+	ListContainersRoute = op.RenamedOnHost("GET", "/containers?includeInternal={all}", "/containers?includeInternal={all}&includeHidden={all}")
+	GetContainerRoute   = op.OnHost("GET", "/containers/{id}")
+)
+
+// Labels are the labels that rarcane acts on.
+type Labels struct {
+	Project  string `json:"com.docker.compose.project"`
+	Service  string `json:"com.docker.compose.service"`
+	Arcane   string `json:"com.getarcaneapp.arcane"`
+	Agent    string `json:"com.getarcaneapp.arcane.agent"`
+	Internal string `json:"com.getarcaneapp.internal.resource"`
+}
+
+// isArcane reports whether the container is Arcane itself, or its agent.
+func (l Labels) isArcane() bool {
+	return l.Arcane != "" && l.Arcane != "false" || l.Agent != "" && l.Agent != "false"
+}
+
+// IsHelper reports whether Arcane made the thing for its own work, such as browsing a volume.
+func (l Labels) IsHelper() bool { return l.Internal == "true" }
+
+type containerPort struct {
+	IP      string `json:"ip"`
+	Private int    `json:"privatePort"`
+	Public  int    `json:"publicPort"`
+	Type    string `json:"type"`
+}
+
+// PublishedPorts writes ports as "8080:80", with the address and protocol
+// where they are not the usual ones.
+func PublishedPorts(ports []containerPort) []string {
+	var out []string
+	for _, p := range ports {
+		if p.Public == 0 {
+			continue
+		}
+		text := fmt.Sprintf("%d:%d", p.Public, p.Private)
+		if p.IP != "" && p.IP != "0.0.0.0" && p.IP != "::" {
+			text = p.IP + ":" + text
+		}
+		if p.Type != "tcp" {
+			text += "/" + p.Type
+		}
+		out = append(out, text)
+	}
+	slices.Sort(out)
+	return slices.Compact(out)
+}
+
+type containerMount struct {
+	Type        string `json:"type"`
+	Name        string `json:"name"`
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	RW          bool   `json:"rw"`
+}
+
+// A ListedContainer is the part of a row of Arcane's list that container.list shows.
+type ListedContainer struct {
+	ID    string   `json:"id"`
+	Names []string `json:"names"`
+	Image string   `json:"image"`
+	State string   `json:"state"`
+	// Status is Docker's phrase, such as "Up 2 hours (healthy)" or "Exited (3) 1 minute ago".
+	Status     string          `json:"status"`
+	Ports      []containerPort `json:"ports"`
+	Labels     Labels          `json:"labels"`
+	UpdateInfo struct {
+		HasUpdate bool `json:"hasUpdate"`
+	} `json:"updateInfo"`
+}
+
+// A ContainerSummary adds what the container uses.
+type ContainerSummary struct {
+	ListedContainer
+	ImageID         string           `json:"imageId"`
+	Mounts          []containerMount `json:"mounts"`
+	NetworkSettings struct {
+		Networks map[string]struct{} `json:"networks"`
+	} `json:"networkSettings"`
+}
+
+func (c ListedContainer) Name() string {
+	if len(c.Names) == 0 {
+		return op.ShortID(c.ID)
+	}
+	return strings.TrimPrefix(c.Names[0], "/")
+}
+
+func (c ContainerSummary) Identity() (string, []string) { return c.ID, []string{c.Name()} }
+
+// IsActive reports whether the container has a process, or is about to.
+func (c ContainerSummary) IsActive() bool { return IsActive(c.State) }
+
+func IsActive(state string) bool {
+	return state == "running" || state == "restarting" || state == "paused"
+}
+
+func (c ContainerSummary) Target(s *op.Session) op.Target {
+	return containerTarget(s, c.ID, c.Name(), c.Labels)
+}
+
+func containerTarget(s *op.Session, id, name string, labels Labels) op.Target {
+	target := s.Target(op.KindContainer, id, name, labels.Project)
+	target.Arcane = labels.isArcane()
+	return target
+}
+
+// AllContainers returns every container by name, those that Arcane hides too.
+func AllContainers(ctx context.Context, s *op.Session) ([]ContainerSummary, error) {
+	all, err := op.GetAll[ContainerSummary](ctx, s.Arcane, ListContainersRoute.At(s.Env.ID, "true", "true"))
+	slices.SortFunc(all, func(a, b ContainerSummary) int { return strings.Compare(a.Name(), b.Name()) })
+	return all, err
+}
+
+// A Container is Arcane's record of one container.
+type Container struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Image   string `json:"image"`
+	ImageID string `json:"imageId"`
+	Created string `json:"created"`
+	State   struct {
+		// Status tells the truth; Arcane's running flag is true in a crash loop.
+		Status     string `json:"status"`
+		ExitCode   int    `json:"exitCode"`
+		StartedAt  string `json:"startedAt"`
+		FinishedAt string `json:"finishedAt"`
+		Health     struct {
+			Status string `json:"status"`
+			Log    []struct {
+				ExitCode int    `json:"exitCode"`
+				Output   string `json:"output"`
+			} `json:"log"`
+		} `json:"health"`
+	} `json:"state"`
+	Config struct {
+		Env []string `json:"env"`
+		Cmd []string `json:"cmd"`
+	} `json:"config"`
+	HostConfig struct {
+		RestartPolicy string `json:"restartPolicy"`
+		Privileged    bool   `json:"privileged"`
+		AutoRemove    bool   `json:"autoRemove"`
+	} `json:"hostConfig"`
+	NetworkSettings struct {
+		Networks map[string]struct {
+			IPAddress string `json:"ipAddress"`
+		} `json:"networks"`
+	} `json:"networkSettings"`
+	Ports  []containerPort  `json:"ports"`
+	Mounts []containerMount `json:"mounts"`
+	Labels Labels           `json:"labels"`
+}
+
+func (c Container) Target(s *op.Session) op.Target { return containerTarget(s, c.ID, c.Name, c.Labels) }
+
+// FindContainer returns the container that ref names, in one request when it
+// exists, and has the call mask that container's secrets.
+func FindContainer(ctx context.Context, s *op.Session, ref string) (op.Record[Container], error) {
+	found, err := op.GetRecord[Container](ctx, s, GetContainerRoute.At(s.Env.ID, ref))
+	found.Value.Name = strings.TrimPrefix(found.Value.Name, "/")
+	if err == nil && (found.Value.Name == ref || len(ref) >= op.MinPrefix) {
+		s.Caller.Hide(found.Value.Config.Env)
+		return found, nil
+	}
+	if err != nil && !arcane.Is(err, arcane.NotFound) {
+		return found, err
+	}
+	// Arcane answers 404 for any failure to inspect, so the list decides.
+	all, listErr := AllContainers(ctx, s)
+	if listErr != nil {
+		return found, listErr
+	}
+	if _, pickErr := op.Pick(op.KindContainer, ref, all); pickErr != nil {
+		return found, pickErr
+	}
+	return found, arcane.Errorf(arcane.UpstreamError, "Arcane lists %q but cannot inspect it: %v", ref, err).WithHint("Call again.")
+}
+
+// Inspect reads several containers, and has the call mask their secrets. It
+// leaves out one that is gone by the time it is asked for.
+func Inspect(ctx context.Context, s *op.Session, listed []ContainerSummary) ([]Container, error) {
+	seen, errs, tasks := make([]Container, len(listed)), make([]error, len(listed)), make([]func(), len(listed))
+	for i, c := range listed {
+		tasks[i] = func() {
+			if seen[i], errs[i] = arcane.Get[Container](ctx, s.Arcane, GetContainerRoute.At(s.Env.ID, c.ID)); arcane.Is(errs[i], arcane.NotFound) {
+				errs[i] = nil
+			}
+			seen[i].Name = c.Name()
+			s.Caller.Hide(seen[i].Config.Env)
+		}
+	}
+	op.Together(tasks...)
+	return slices.DeleteFunc(seen, func(c Container) bool { return c.ID == "" }), cmp.Or(errs...)
+}
+
+// SwitchContainerRoute is for start, stop or restart.
+func SwitchContainerRoute(action string) arcane.Route {
+	return op.RenamedOnHost("POST", "/containers/{id}/"+action, "/containers/{id}?action="+action)
+}
+
+var DeleteContainerRoute = op.OnHost("DELETE", "/containers/{id}?force={force}&volumes={volumes}")
+
+var CountContainersRoute = op.OnHost("GET", "/containers/counts")
+
+func NamedMounts(c ContainerSummary) []string {
+	var names []string
+	for _, mount := range c.Mounts {
+		if mount.Type == "volume" {
+			names = append(names, mount.Name)
+		}
+	}
+	return names
+}
+
+func ContainerNames(containers []ContainerSummary) []string {
+	names := make([]string, len(containers))
+	for i, c := range containers {
+		names[i] = c.Name()
+	}
+	return names
+}

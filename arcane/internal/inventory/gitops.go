@@ -1,0 +1,41 @@
+package inventory
+
+import (
+	"context"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+var ListSyncsRoute = op.RenamedOnHost("GET", "/gitops-syncs", "/gitops/syncs")
+
+// A Sync is Arcane's record of one GitOps sync.
+type Sync struct {
+	ID           string `json:"id"`
+	Name         string `json:"name"`
+	RepositoryID string `json:"repositoryId"`
+	Repository   struct {
+		Name string `json:"name"`
+	} `json:"repository"`
+	Branch      string `json:"branch"`
+	ComposePath string `json:"composePath"`
+	// TargetType is "project", or "swarm_stack".
+	TargetType string `json:"targetType"`
+	// ProjectID is empty until a sync has made the project.
+	ProjectID     string `json:"projectId"`
+	ProjectName   string `json:"projectName"`
+	AutoSync      bool   `json:"autoSync"`
+	SyncInterval  int    `json:"syncInterval"`
+	SyncDirectory bool   `json:"syncDirectory"`
+	// LastStatus is success, failed, or empty before the first sync.
+	LastStatus string `json:"lastSyncStatus"`
+	LastError  string `json:"lastSyncError"`
+	LastAt     string `json:"lastSyncAt"`
+	LastCommit string `json:"lastSyncCommit"`
+}
+
+func (g Sync) Identity() (string, []string) { return g.ID, []string{g.Name} }
+
+// AllSyncs returns every GitOps sync of the session's environment.
+func AllSyncs(ctx context.Context, s *op.Session) ([]Sync, error) {
+	return op.GetAll[Sync](ctx, s.Arcane, ListSyncsRoute.At(s.Env.ID))
+}

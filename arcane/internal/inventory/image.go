@@ -1,0 +1,112 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+var ListImagesRoute = op.OnHost("GET", "/images")
+
+// An Image is a row of Arcane's image list.
+type Image struct {
+	ID          string   `json:"id"`
+	RepoTags    []string `json:"repoTags"`
+	RepoDigests []string `json:"repoDigests"`
+	Created     int64    `json:"created"`
+	Size        int64    `json:"size"`
+	InUse       bool     `json:"inUse"`
+	// UpdateInfo is nil before the image has been checked.
+	UpdateInfo *UpdateCheck `json:"updateInfo"`
+}
+
+func (i Image) Tags() []string {
+	return op.Filter(i.RepoTags, func(tag string) bool { return !strings.Contains(tag, "<none>") })
+}
+
+func (i Image) Name() string { return append(i.Tags(), op.ShortID(i.ID))[0] }
+
+func (i Image) Identity() (string, []string) { return i.ID, i.Tags() }
+
+func (i Image) Target(s *op.Session) op.Target { return s.Target(op.KindImage, i.ID, i.Name(), "") }
+
+// AllImages returns every image, untagged ones too.
+func AllImages(ctx context.Context, s *op.Session) ([]Image, error) {
+	return op.GetAll[Image](ctx, s.Arcane, ListImagesRoute.At(s.Env.ID))
+}
+
+// FindImage returns the image that ref names. Arcane's routes take no reference that has a slash.
+func FindImage(ctx context.Context, s *op.Session, ref string) (Image, error) {
+	all, err := AllImages(ctx, s)
+	if err != nil {
+		return Image{}, err
+	}
+	if id := ImageIDOf(all, ref); id != "" {
+		ref = id
+	}
+	return op.Pick(op.KindImage, ref, all)
+}
+
+func ParseImageRef(param, ref string) (reference.Named, error) {
+	parsed, err := reference.ParseNormalizedNamed(ref)
+	if err != nil {
+		return nil, fmt.Errorf("params.%s must be an image reference such as nginx:1.27, in lower case", param)
+	}
+	return parsed, nil
+}
+
+// FamiliarRef writes an image reference as Docker lists it, so that two spellings compare equal.
+func FamiliarRef(ref string) string {
+	parsed, err := reference.ParseDockerRef(ref)
+	if err != nil {
+		return ref
+	}
+	return reference.FamiliarString(parsed)
+}
+
+// ImageIDOf returns the id of the image that a reference means on the host, or "".
+func ImageIDOf(images []Image, ref string) string {
+	ref = FamiliarRef(ref)
+	for _, image := range images {
+		if slices.Contains(image.RepoTags, ref) || slices.Contains(image.RepoDigests, ref) {
+			return image.ID
+		}
+	}
+	return ""
+}
+
+// DigestOf returns REPOSITORY@DIGEST for an image that was pulled as ref, or "".
+func DigestOf(images []Image, id, ref string) string {
+	parsed, err := reference.ParseDockerRef(ref)
+	if err != nil {
+		return ""
+	}
+	for _, image := range images {
+		for _, digest := range image.RepoDigests {
+			if image.ID == id && strings.HasPrefix(digest, reference.FamiliarName(parsed)+"@") {
+				return digest
+			}
+		}
+	}
+	return ""
+}
+
+var DeleteImageRoute = op.OnHost("DELETE", "/images/{id}?force={force}")
+
+// ContainersFrom returns the containers that were made from an image, stopped ones too.
+func ContainersFrom(containers []ContainerSummary, image Image) []ContainerSummary {
+	return op.Filter(containers, func(c ContainerSummary) bool { return c.ImageID == image.ID })
+}
+
+// An UpdateCheck is what comparing an image with its registry found. One that failed says that there is no update.
+type UpdateCheck struct {
+	HasUpdate bool   `json:"hasUpdate"`
+	Latest    string `json:"latestVersion"`
+	Digest    string `json:"latestDigest"`
+	Error     string `json:"error"`
+}

@@ -1,0 +1,51 @@
+package inventory
+
+import (
+	"context"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+var ListNetworksRoute = op.OnHost("GET", "/networks")
+
+var DeleteNetworkRoute = op.OnHost("DELETE", "/networks/{id}")
+
+// A Network is Arcane's record of one network.
+type Network struct {
+	ID       string     `json:"id"`
+	Name     string     `json:"name"`
+	Driver   string     `json:"driver"`
+	Scope    string     `json:"scope"`
+	Labels   Labels     `json:"labels"`
+	InUse    bool       `json:"inUse"`
+	Builtin  bool       `json:"isDefault"`
+	Internal bool       `json:"internal"`
+	IPAM     Addressing `json:"ipam"`
+}
+
+type Addressing struct {
+	Config []struct {
+		Subnet  string `json:"subnet,omitempty"`
+		Gateway string `json:"gateway,omitempty"`
+		IPRange string `json:"ipRange,omitempty"`
+	} `json:"config,omitempty"`
+}
+
+func (n Network) Identity() (string, []string) { return n.ID, []string{n.Name} }
+
+func (n Network) Target(s *op.Session) op.Target {
+	return s.Target(op.KindNetwork, n.ID, n.Name, n.Labels.Project)
+}
+
+func FindNetwork(ctx context.Context, s *op.Session, ref string) (Network, error) {
+	return op.FindIn[Network](ctx, s, op.KindNetwork, ref, ListNetworksRoute.At(s.Env.ID))
+}
+
+// ContainersOn includes stopped containers, which cannot start once their network is gone.
+func ContainersOn(containers []ContainerSummary, n Network) []ContainerSummary {
+	return op.Filter(containers, func(c ContainerSummary) bool {
+		_, byName := c.NetworkSettings.Networks[n.Name]
+		_, byID := c.NetworkSettings.Networks[n.ID]
+		return byName || byID
+	})
+}

@@ -1,0 +1,77 @@
+package op
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane"
+)
+
+// RemoteTimeout is how long one remote environment may keep the others' answers waiting.
+const RemoteTimeout = 8 * time.Second
+
+// An Answer is what one environment said.
+type Answer[T any] struct {
+	Env   Environment
+	Value T
+	err   error
+}
+
+// Everywhere asks every environment that the caller sees, all at once. One that
+// fails or stalls has an error in its answer and does not hold up the rest.
+func Everywhere[T any](ctx context.Context, s *Session, ask func(context.Context, *Session) (T, error)) ([]Answer[T], error) {
+	envs, err := s.Caller.Environments(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answers := make([]Answer[T], len(envs))
+	tasks := make([]func(), len(envs))
+	for i, env := range envs {
+		answers[i].Env = env
+		tasks[i] = func() {
+			ctx := ctx
+			if env.ID != arcane.LocalEnv {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, RemoteTimeout)
+				defer cancel()
+			}
+			answers[i].Value, answers[i].err = ask(ctx, s.In(env))
+		}
+	}
+	Together(tasks...)
+	return answers, nil
+}
+
+// Together runs tasks at once and waits for them. A panic in one is raised
+// again in the caller's goroutine, where the engine recovers it; operations
+// start goroutines in no other way.
+func Together(tasks ...func()) {
+	var group sync.WaitGroup
+	panics := make(chan any, len(tasks))
+	for _, task := range tasks {
+		group.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panics <- cause
+				}
+			}()
+			task()
+		})
+	}
+	group.Wait()
+	if len(panics) > 0 {
+		panic(fmt.Sprint(<-panics))
+	}
+}
+
+// Sleep reports false if ctx ends first.
+func Sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,74 @@
+package op
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/mask"
+)
+
+// A Session is what one call may use. It cannot write: only a Change's Run,
+// once the engine has allowed it, is handed a Writer.
+type Session struct {
+	Arcane arcane.Reader
+	// Env is the environment that the call names. It is zero when the call names
+	// none, or all.
+	Env Environment
+	// Mask hides secrets, and is nil under params.reveal. The engine masks every
+	// result, so an operation needs it only to search or edit masked text.
+	Mask *mask.Masker
+	// Budget is the most bytes that a result may have, or zero for any number.
+	Budget int
+	// StateDir is the folder for what must outlive the process.
+	StateDir string
+	Caller   Caller
+
+	operation    *Operation
+	wantsRecords bool
+	// Caveat is what a list must say about its rows.
+	Caveat string
+}
+
+// In returns a session like s in another environment.
+func (s *Session) In(env Environment) *Session {
+	other := *s
+	other.Env = env
+	return &other
+}
+
+// Target returns a target in the session's environment.
+func (s *Session) Target(kind Kind, id, name, project string) Target {
+	return Target{Env: s.Env, Kind: kind.String(), ID: id, Name: name, Project: project}
+}
+
+// NextCall returns a call to suggest, in the session's environment.
+func (s *Session) NextCall(operation, id string) *arcane.NextCall {
+	call := arcane.Next(operation, id)
+	call.EnvID = s.Env.Ref()
+	return call
+}
+
+// placeNextCall gives the session's environment to a suggested call that has
+// none, since code that only sees Arcane's reply cannot know it.
+func (s *Session) placeNextCall(err error) error {
+	failure, ok := errors.AsType[*arcane.Error](err)
+	if !ok || failure.NextCall == nil || failure.NextCall.EnvID != "" || s.Env.ID == "" {
+		return err
+	}
+	placed, call := *failure, *failure.NextCall
+	call.EnvID = s.Env.Ref()
+	placed.Hint, placed.NextCall = strings.Replace(failure.Hint, failure.NextCall.String(), call.String(), 1), &call
+	return &placed
+}
+
+// Invalid returns an invalid_params error that shows an example of the operation under way.
+func (s *Session) Invalid(format string, args ...any) *arcane.Error {
+	return s.operation.invalid(format, args...)
+}
+
+// WantsRecords reports whether the call asked for params.full or params.fields.
+func (s *Session) WantsRecords() bool { return s.wantsRecords }
+
+// MayReadLogs reports whether another operation may show log lines as evidence.
+func (s *Session) MayReadLogs() bool { return s.Caller.Allow("container.logs") == nil }

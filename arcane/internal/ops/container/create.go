@@ -1,0 +1,168 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/compose"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+var createContainerRoute = op.OnHost("POST", "/containers")
+
+// containerSettings are the params that go to Arcane as they are.
+type containerSettings struct {
+	Name          string            `json:"name" doc:"the container's name" required:"true" max:"128"`
+	Image         string            `json:"image" doc:"its image, pulled if missing" required:"true"`
+	Cmd           []string          `json:"cmd,omitempty" doc:"the command, an argument an item"`
+	Entrypoint    []string          `json:"entrypoint,omitempty" doc:"replaces the image's entrypoint"`
+	Env           []string          `json:"env,omitempty" doc:"variables as KEY=VALUE"`
+	Labels        map[string]string `json:"labels,omitempty" doc:"labels"`
+	Volumes       []string          `json:"volumes,omitempty" doc:"mounts as VOLUME:/path or /host:/path, with :ro if wanted"`
+	Networks      []string          `json:"networks,omitempty" doc:"networks to join"`
+	RestartPolicy string            `json:"restartPolicy,omitempty" doc:"when Docker restarts it" enum:"no,always,unless-stopped,on-failure"`
+	User          string            `json:"user,omitempty" doc:"the user to run as"`
+	WorkingDir    string            `json:"workingDir,omitempty" doc:"the folder to start in"`
+	Memory        int64             `json:"memory,omitzero" doc:"a memory limit in bytes" min:"0"`
+	CPUs          float64           `json:"cpus,omitzero" doc:"a limit in cores"`
+	Privileged    bool              `json:"privileged,omitzero" doc:"give it the host's devices and every capability"`
+	AutoRemove    bool              `json:"autoRemove,omitzero" doc:"remove it when it stops"`
+}
+
+type createContainerParams struct {
+	containerSettings
+	Ports map[string]string `json:"ports" doc:"container port to host port, as in {\"80\":\"8080\",\"53/udp\":\"127.0.0.1:53\"}"`
+}
+
+var (
+	innerPort = regexp.MustCompile(`^\d{1,5}(/(tcp|udp|sctp))?$`)
+	outerPort = regexp.MustCompile(`^(?:\[?([\da-fA-F.:]+?)\]?:)?(\d{1,5})$`)
+)
+
+func (p *createContainerParams) Check() error {
+	for inner, outer := range p.Ports {
+		if !innerPort.MatchString(inner) || !outerPort.MatchString(outer) {
+			return errors.New(`params.ports maps a container port to a host port, as in {"80":"8080"}`)
+		}
+	}
+	for _, entry := range p.Env {
+		if strings.Index(entry, "=") < 1 {
+			return errors.New("each item of params.env must be KEY=VALUE")
+		}
+	}
+	_, err := inventory.ParseImageRef("image", p.Image)
+	return cmp.Or(op.CheckDockerName(p.Name), inventory.CheckLabels(p.Labels), err)
+}
+
+type portBinding struct {
+	IP   string `json:"hostIp,omitempty"`
+	Port string `json:"hostPort"`
+}
+
+type createContainerBody struct {
+	containerSettings
+	Exposed    map[string]struct{} `json:"exposedPorts,omitempty"`
+	HostConfig struct {
+		PortBindings map[string][]portBinding `json:"portBindings,omitempty"`
+		NetworkMode  string                   `json:"networkMode,omitempty"`
+	} `json:"hostConfig"`
+}
+
+func (p *createContainerParams) body() createContainerBody {
+	body := createContainerBody{containerSettings: p.containerSettings, Exposed: map[string]struct{}{}}
+	body.HostConfig.PortBindings = map[string][]portBinding{}
+	for inner, outer := range p.Ports {
+		if !strings.Contains(inner, "/") {
+			inner += "/tcp"
+		}
+		address := outerPort.FindStringSubmatch(outer)
+		body.Exposed[inner], body.HostConfig.PortBindings[inner] = struct{}{}, []portBinding{{address[1], address[2]}}
+	}
+	// Without a mode, Docker joins the default bridge as well.
+	if len(p.Networks) == 1 {
+		body.HostConfig.NetworkMode, body.Networks = p.Networks[0], nil
+	}
+	return body
+}
+
+func createContainer(ctx context.Context, s *op.Session, _ string, p createContainerParams) (*op.Change, error) {
+	s.Caller.Hide(p.Env)
+	change := &op.Change{Targets: []op.Target{s.Target(op.KindContainer, "", p.Name, "")}, FindOut: s.NextCall("container.get", p.Name)}
+	if p.Privileged {
+		change.HostAccess = append(change.HostAccess, "privileged")
+	}
+	if err := cmp.Or(judgeMounts(ctx, s, change, p.Image, p.Volumes), judgeNetworks(ctx, s, change, p.Networks)); err != nil {
+		return nil, err
+	}
+	req := createContainerRoute.At(s.Env.ID).With(p.body())
+	change.Requests = []arcane.Request{req}
+	change.Preview = struct {
+		Name    string            `json:"name"`
+		Image   string            `json:"image"`
+		Ports   map[string]string `json:"ports,omitempty"`
+		Volumes []string          `json:"volumes,omitempty"`
+	}{p.Name, p.Image, p.Ports, p.Volumes}
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+		made, err := op.SendFor[struct {
+			ID string `json:"id"`
+		}](ctx, w, req)
+		if err != nil {
+			return nil, err
+		}
+		return observeContainer(ctx, s, made.ID, p.Name, true), nil
+	}
+	return change, nil
+}
+
+// judgeMounts makes targets of each named volume and of those who use it. One
+// that exists may itself be a bind of the host.
+func judgeMounts(ctx context.Context, s *op.Session, change *op.Change, image string, mounts []string) error {
+	var (
+		images     []inventory.Image
+		volumes    []inventory.Volume
+		containers []inventory.ContainerSummary
+		projects   []inventory.Project
+		errs       [4]error
+	)
+	reads := []func(){func() { images, errs[0] = inventory.AllImages(ctx, s) }}
+	if len(mounts) > 0 {
+		reads = append(reads,
+			func() { volumes, errs[1] = inventory.AllVolumes(ctx, s) },
+			func() { containers, errs[2] = inventory.AllContainers(ctx, s) },
+			func() { projects, errs[3] = inventory.AllProjects(ctx, s) })
+	}
+	op.Together(reads...)
+	var names []string
+	for _, mount := range mounts {
+		findings := compose.JudgeBind(mount, inventory.ProjectsFolder(projects))
+		if source, _, mounted := strings.Cut(mount, ":"); mounted && op.DockerName.MatchString(source) {
+			v := inventory.VolumeNamed(volumes, source)
+			names, findings = append(names, source), append(findings, compose.JudgeDriverOptions(v.Options)...)
+			change.Targets = slices.Concat(change.Targets, []op.Target{v.Target(s)}, inventory.VolumeUsers(s, containers, source))
+		}
+		change.HostAccess = append(change.HostAccess, inventory.FindingTexts(findings)...)
+	}
+	change.Effects = inventory.SupplyEffects(images, []string{image}, volumes, names)
+	return cmp.Or(errs[:]...)
+}
+
+// judgeNetworks replaces each reference with the name of a network that exists,
+// which rules out Docker's other modes, such as container:NAME.
+func judgeNetworks(ctx context.Context, s *op.Session, change *op.Change, refs []string) error {
+	for i, ref := range refs {
+		n, err := inventory.FindNetwork(ctx, s, ref)
+		if err != nil {
+			return err
+		}
+		if refs[i] = n.Name; n.Driver == "host" {
+			change.HostAccess = append(change.HostAccess, "the host's network")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package project
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/internal/stack"
+)
+
+var buildProjectRoute = op.OnHost("POST", "/projects/{id}/build")
+
+type pulledProject struct {
+	Name   string   `json:"name"`
+	Images []string `json:"images"`
+	// Outdated are the containers that run another image than their reference now means.
+	Outdated []string `json:"outdated,omitempty"`
+	op.Advice
+}
+
+func pullProject(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
+	st, err := stack.Open(ctx, s, ref)
+	if err != nil {
+		return nil, err
+	}
+	if err := st.CheckNotArchived(); err != nil {
+		return nil, err
+	}
+	out := pulledProject{Name: st.Name, Images: st.Current.PulledImages()}
+	return &op.Change{
+		Targets: st.Targets(st.Current), Preview: out, Requests: []arcane.Request{st.PullRequest()}, FindOut: s.NextCall("image.list", ""),
+		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
+			if err := w.Stream(ctx, st.PullRequest(), stack.StreamEnded); err != nil {
+				return nil, err
+			}
+			images, err := inventory.AllImages(ctx, s)
+			for _, c := range st.Containers {
+				service, _ := st.Current.Service(c.Labels.Service)
+				if id := inventory.ImageIDOf(images, service.Image); id != "" && id != c.ImageID {
+					out.Outdated = append(out.Outdated, c.Name())
+				}
+			}
+			if out.Outdated != nil || err != nil {
+				out.Suggest("The containers still run what they ran.", st.NextCall("project.apply"))
+			}
+			return out, nil
+		},
+	}, nil
+}
+
+// buildParams is also the request's body. It lacks push, which publishes the image.
+type buildParams struct {
+	Services []string `json:"services,omitempty" doc:"build only these services"`
+}
+
+type builtProject struct {
+	Name     string   `json:"name"`
+	Services []string `json:"services"`
+	op.Advice
+}
+
+func buildProject(ctx context.Context, s *op.Session, ref string, p buildParams) (*op.Change, error) {
+	st, err := stack.Open(ctx, s, ref)
+	if err != nil {
+		return nil, err
+	}
+	if err := st.CheckNotArchived(); err != nil {
+		return nil, err
+	}
+	var buildable []string
+	for _, name := range st.Current.Deployed() {
+		if service, _ := st.Current.Service(name); service.Build {
+			buildable = append(buildable, name)
+		}
+	}
+	out := builtProject{Name: st.Name, Services: buildable}
+	if len(p.Services) > 0 {
+		out.Services = p.Services
+	}
+	// Arcane passes over a service that it cannot build, and reports success.
+	for _, name := range p.Services {
+		if !slices.Contains(buildable, name) && !st.Current.Model.Partial {
+			return nil, arcane.Errorf(arcane.NotFound, "project %s has no service %.64q with a build section", st.Name, name).
+				WithHint("Leave params.services out to build all that have one.").With("candidates", buildable)
+		}
+	}
+	req := buildProjectRoute.At(s.Env.ID, st.ID).With(p)
+	change := &op.Change{
+		Targets: st.Targets(st.Current), Basis: stack.RevisionOf(s, st.Current.Files), Preview: out, Requests: []arcane.Request{req}, FindOut: s.NextCall("image.list", ""),
+		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
+			out.Suggest("Built, not deployed.", st.NextCall("project.up"))
+			if out.Services == nil && !st.Current.Model.Partial {
+				out.Hint = "No service has a build section, so nothing was built. project.pull fetches images."
+			}
+			return out, w.Stream(ctx, req, stack.StreamEnded)
+		},
+	}
+	st.JudgeFirstDeploy(change)
+	return change, nil
+}

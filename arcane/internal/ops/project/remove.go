@@ -1,0 +1,171 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/history"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/internal/stack"
+)
+
+var destroyProjectRoute = op.RenamedOnHost("DELETE", "/projects/{id}/destroy", "/projects/{id}")
+
+type removalPreview struct {
+	Name           string   `json:"name"`
+	Removes        []string `json:"stopsAndRemoves"`
+	DeletesVolumes []string `json:"deletesVolumes,omitempty"`
+	DeletesFolder  string   `json:"deletesFolder,omitempty"`
+	KeepsVolumes   []string `json:"keepsVolumes,omitempty"`
+	KeepsFolder    string   `json:"keepsFolder,omitempty"`
+}
+
+type removedProject struct {
+	Name           string   `json:"name"`
+	Removed        []string `json:"removed"`
+	DeletedVolumes []string `json:"deletedVolumes,omitempty"`
+	DeletedFolder  string   `json:"deletedFolder,omitempty"`
+	KeptVolumes    []string `json:"keptVolumes,omitempty"`
+	op.Advice
+}
+
+// takingDown is the part of a change that stops and removes the project's containers and networks.
+func takingDown(st *stack.Stack, req arcane.Request) *op.Change {
+	change := &op.Change{Targets: st.Targets(st.Current), Effects: st.Removal(st.Containers), Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get")}
+	if networks := st.NetworksOf(st.Current); networks != nil {
+		change.Effects = append(change.Effects, op.DeletesNetwork.On(networks...))
+	}
+	return change
+}
+
+// leftovers returns the containers that a down should have removed.
+func leftovers(st *stack.Stack, ctx context.Context) ([]string, error) {
+	all, err := inventory.AllContainers(ctx, st.Session)
+	return inventory.ContainerNames(st.Owned(all, st.Current)), err
+}
+
+func downProject(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
+	st, err := stack.Open(ctx, s, ref)
+	if err != nil {
+		return nil, err
+	}
+	if err := st.CheckNotArchived(); err != nil {
+		return nil, err
+	}
+	req := stack.SwitchProjectRoute("down").At(s.Env.ID, st.ID)
+	out := removedProject{Name: st.Name, Removed: inventory.ContainerNames(st.Containers), KeptVolumes: st.LabelledVolumes(st.Host.Volumes)}
+	change := takingDown(st, req)
+	change.Preview = removalPreview{Name: st.Name, Removes: out.Removed, KeepsVolumes: out.KeptVolumes}
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+		if _, err := w.Send(ctx, req); err != nil {
+			return nil, err
+		}
+		switch left, err := leftovers(st, ctx); {
+		case err != nil:
+			out.Advice = st.Unobserved(err)
+		case len(left) > 0:
+			return nil, arcane.Errorf(arcane.UpstreamError, "Arcane reported project %s down, but these remain: %s", st.Name, strings.Join(left, ", ")).
+				WithHint("Remove them with container.delete.")
+		}
+		return out, nil
+	}
+	return change, nil
+}
+
+// destroyParams is also the request's body. Both flags are always sent, because
+// from Arcane 2 on a missing removeFiles means true.
+type destroyParams struct {
+	RemoveFiles   bool `json:"removeFiles" doc:"delete the project's folder, with any data in it"`
+	RemoveVolumes bool `json:"removeVolumes" doc:"delete the project's volumes"`
+}
+
+var keptFiles = arcane.By[string]{
+	arcane.V1: "The files were kept, so the project will be listed again, under a new id. params.removeFiles deletes them.",
+	arcane.V2: "The files were kept: Arcane renames the folder to .arcane-trash-NAME-TIME. Once it has its old name, the project will be listed again, under a new id.",
+}
+
+func destroyProject(ctx context.Context, s *op.Session, ref string, p destroyParams) (*op.Change, error) {
+	st, err := stack.Open(ctx, s, ref)
+	if err != nil {
+		return nil, err
+	}
+	req := destroyProjectRoute.At(s.Env.ID, st.ID).With(p)
+	change := takingDown(st, req)
+	out := removedProject{Name: st.Name, Removed: inventory.ContainerNames(st.Containers)}
+	preview := removalPreview{Name: st.Name, Removes: out.Removed}
+	if p.RemoveFiles {
+		out.DeletedFolder, preview.DeletesFolder = st.Path, st.Path+", with any data in it"
+	} else {
+		out.Hint, preview.KeepsFolder = keptFiles.In(st.Dialect), st.Path
+	}
+	if st.IsManaged() {
+		out.Suggest(out.Hint+" Its GitOps sync may make it again, unless you end that.", s.NextCall("gitops.delete", st.SyncID))
+	}
+	if volumes := st.LabelledVolumes(st.Host.Volumes); p.RemoveVolumes {
+		for _, c := range st.Containers { // Compose takes these too.
+			volumes = op.Distinct(append(volumes, op.Filter(inventory.NamedMounts(c), inventory.AnonymousVolume.MatchString)...))
+		}
+		deletion := op.DeletesVolume.ExtraOn()
+		for _, name := range volumes {
+			if err := checkUnshared(st, name); err != nil {
+				return nil, err
+			}
+			deletion.Targets = append(deletion.Targets, st.VolumeNamed(name))
+		}
+		change.Effects, out.DeletedVolumes = append(change.Effects, deletion), volumes
+	} else {
+		out.KeptVolumes = volumes
+	}
+	preview.DeletesVolumes, preview.KeepsVolumes = out.DeletedVolumes, out.KeptVolumes
+	change.Preview = preview
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+		if _, err := w.Send(ctx, req); err != nil {
+			return nil, err
+		}
+		// The id never comes back, and the entries hold the project's secrets.
+		out.Warning = stack.HistoryWarning(history.In(s.StateDir).Forget(s.Env.Place().Key(), st.ID))
+
+		// Arcane removes its record, and reports success, even when the rest failed.
+		left, err := leftovers(st, ctx)
+		if p.RemoveVolumes {
+			stuck, listErr := finishDeleting(ctx, s, w, out.DeletedVolumes)
+			left, err = append(left, stuck...), cmp.Or(err, listErr)
+		}
+		switch {
+		case err != nil:
+			out.Warn("What is left could not be read afterwards ("+arcane.AsError(err).Message+").", s.NextCall("container.list", ""))
+		case len(left) > 0:
+			return nil, arcane.Errorf(arcane.UpstreamError, "Arcane removed project %s from its list, but these remain: %s", st.Name, strings.Join(left, ", ")).
+				WithHint("Remove them with container.delete and volume.delete.")
+		}
+		return out, nil
+	}
+	return change, nil
+}
+
+// finishDeleting returns the volumes that are still there after a second try. Compose leaves
+// one that has been browsed, since Arcane's helper holds it; Arcane's own delete ends the helper.
+func finishDeleting(ctx context.Context, s *op.Session, w *arcane.Writer, names []string) (stuck []string, err error) {
+	all, err := inventory.AllVolumes(ctx, s)
+	for _, v := range op.Filter(all, func(v inventory.Volume) bool { return slices.Contains(names, v.Name) }) {
+		if _, err := w.Send(ctx, inventory.DeleteVolumeRoute.At(s.Env.ID, v.Name)); err != nil {
+			stuck = append(stuck, v.Name)
+		}
+	}
+	return stuck, err
+}
+
+// checkUnshared refuses to delete a volume that a container outside the project mounts.
+func checkUnshared(st *stack.Stack, name string) error {
+	for _, c := range inventory.ContainersMounting(st.Host.Containers, name) {
+		if c.Labels.Project != st.Current.Model.Name {
+			return arcane.Errorf(arcane.Conflict, "volume %s is in use by %s, which is not part of project %s", name, c.Name(), st.Name).
+				WithHint("Nothing was changed. Leave params.removeVolumes out, or remove that container first.")
+		}
+	}
+	return nil
+}

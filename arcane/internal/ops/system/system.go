@@ -1,0 +1,182 @@
+// Package system declares the operations on a host as a whole.
+package system
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/internal/sweep"
+)
+
+var (
+	dockerInfoRoute = op.OnHost("GET", "/system/docker/info")
+	convertRoute    = op.OnHost("POST", "/system/convert")
+	listPortsRoute  = op.OnHost("GET", "/ports")
+)
+
+// Operations returns the declarations of this package.
+func Operations() []*op.Operation {
+	return []*op.Operation{
+		op.NewRead(op.Spec{Name: "system.docker-info", Summary: "Show the host and its Docker engine.", Env: op.Required, Route: dockerInfoRoute}, dockerInfo),
+		op.NewList(op.Spec{Name: "system.ports", Summary: "List the host's published ports and who holds them.", Env: op.Required, Route: listPortsRoute}, listPorts),
+		op.NewRead(op.Spec{
+			Name: "system.convert", Summary: "Turn a docker run command into a compose file.", Env: op.Required, Route: convertRoute,
+			Example: op.Example{Params: `{"dockerRunCommand":"docker run -d --name web -p 8081:80 nginx:1.27"}`},
+		}, convertCommand),
+		op.NewWrite(op.Spec{
+			Name: "system.start-all", Summary: "Start every container that is stopped or was never started.",
+			Env: op.Required, Route: inventory.SwitchContainerRoute("start"), Implies: []op.EffectKind{op.StartsContainer}, Example: op.Example{Params: `{"dryRun":true}`},
+		}, switchAll("start", op.StartsContainer)),
+		op.NewWrite(op.Spec{
+			Name: "system.stop-all", Summary: "Stop every container that is not protected.",
+			Class: op.Destroy, Env: op.Required, Route: inventory.SwitchContainerRoute("stop"), Implies: []op.EffectKind{op.StopsContainer}, Example: op.Example{Params: `{"dryRun":true}`},
+		}, switchAll("stop", op.StopsContainer)),
+	}
+}
+
+func dockerInfo(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, error) {
+	reply, err := s.Arcane.Read(ctx, dockerInfoRoute.At(s.Env.ID))
+	if err != nil {
+		return nil, err
+	}
+	var whole jsontext.Value
+	var info struct {
+		Name, ServerVersion, OperatingSystem, KernelVersion, Architecture, Driver string
+		NCPU, MemTotal, Containers, ContainersRunning, Images                     int64
+		Warnings                                                                  []string
+	}
+	if err := reply.DecodeBare(&info); err != nil {
+		return nil, err
+	}
+	if info.ServerVersion == "" {
+		return nil, arcane.Failure("the reply holds no Docker version")
+	}
+	err = reply.DecodeBare(&whole)
+	return op.Detail{Short: struct {
+		Name       string   `json:"name"`
+		Docker     string   `json:"docker"`
+		OS         string   `json:"os"`
+		Kernel     string   `json:"kernel"`
+		Arch       string   `json:"arch"`
+		Storage    string   `json:"storageDriver"`
+		CPUs       int64    `json:"cpus"`
+		Memory     int64    `json:"memoryBytes"`
+		Containers int64    `json:"containers"`
+		Running    int64    `json:"running"`
+		Images     int64    `json:"images"`
+		Warnings   []string `json:"warnings,omitempty"`
+	}{
+		info.Name, info.ServerVersion, info.OperatingSystem, info.KernelVersion, info.Architecture, info.Driver,
+		info.NCPU, info.MemTotal, info.Containers, info.ContainersRunning, info.Images, info.Warnings,
+	}, Whole: whole}, err
+}
+
+type portRow struct {
+	Port          int    `json:"hostPort"`
+	Protocol      string `json:"protocol"`
+	Address       string `json:"hostIp,omitempty"`
+	Name          string `json:"name"`
+	ContainerPort int    `json:"containerPort"`
+}
+
+func (r portRow) Key() string { return fmt.Sprintf("%05d %s %s", r.Port, r.Protocol, r.Address) }
+
+func listPorts(ctx context.Context, s *op.Session, _ string, _ op.NoParams) ([]op.Record[portRow], error) {
+	type port struct {
+		portRow
+		Container string `json:"containerName"`
+	}
+	records, err := op.GetRecords[port](ctx, s, listPortsRoute.At(s.Env.ID))
+	return op.RowsOf(records, func(p port) (portRow, bool) {
+		p.Name = strings.TrimPrefix(p.Container, "/")
+		return p.portRow, p.Port != 0
+	}), err
+}
+
+// convertParams is also the request's body.
+type convertParams struct {
+	Command string `json:"dockerRunCommand" doc:"the whole command" required:"true" max:"20000"`
+}
+
+// lostFlags are those that Arcane's converter is known to drop or misread.
+var lostFlags = regexp.MustCompile(`--(?:cap-add|cap-drop|device|security-opt|net(?:work)?[= ]host)\b`)
+
+func convertCommand(ctx context.Context, s *op.Session, _ string, p convertParams) (any, error) {
+	reply, err := s.Arcane.Read(ctx, convertRoute.At(s.Env.ID).With(p))
+	if err != nil {
+		return nil, err
+	}
+	var out struct {
+		Service string `json:"serviceName"`
+		Compose string `json:"dockerCompose"`
+		Hint    string `json:"hint"`
+	}
+	if err := reply.DecodeBare(&out); err != nil {
+		return nil, err
+	}
+	if out.Compose == "" {
+		return nil, arcane.Failure("the reply holds no compose file")
+	}
+	out.Hint = "Compare it with the command, and fill in any hidden value, before project.create."
+	if flags := op.Distinct(lostFlags.FindAllString(p.Command, -1)); len(flags) > 0 {
+		out.Hint = "Arcane may have dropped or misread " + strings.Join(flags, ", ") + ". " + out.Hint
+	}
+	return out, nil
+}
+
+func switchAll(action string, effect op.EffectKind) func(context.Context, *op.Session, string, op.NoParams) (*op.Change, error) {
+	return func(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (*op.Change, error) {
+		all, err := inventory.AllContainers(ctx, s)
+		sw, stops := &sweep.Sweep{Session: s}, action == "stop"
+		swept := op.Filter(all, func(c inventory.ContainerSummary) bool {
+			return c.IsActive() == stops && !c.Labels.IsHelper() &&
+				sw.Add(sweep.Step{Effect: effect, Target: c.Target(s), Req: inventory.SwitchContainerRoute(action).At(s.Env.ID, c.ID)})
+		})
+		change := sw.Change("container.list")
+		if stops && err == nil {
+			var seen []inventory.Container
+			seen, err = inventory.Inspect(ctx, s, swept)
+			for _, c := range seen {
+				c.JudgeStop(s, change)
+			}
+		}
+		change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+			out, err := sw.Run(ctx, w)
+			if err == nil {
+				out.Advice = notSwitched(sw, ctx, stops)
+			}
+			return out, err
+		}
+		return change, err
+	}
+}
+
+// notSwitched warns of containers that are not in the state that the sweep was to leave them in.
+func notSwitched(sw *sweep.Sweep, ctx context.Context, stopped bool) (advice op.Advice) {
+	all, err := inventory.AllContainers(ctx, sw.Session)
+	if err != nil {
+		advice.Warn("Their state could not be read afterwards.", sw.Session.NextCall("container.list", ""))
+		return advice
+	}
+	swept := map[string]bool{}
+	for _, each := range sw.Steps {
+		swept[each.Target.ID] = true
+	}
+	var states []string
+	for _, c := range all {
+		if swept[c.ID] && (c.State == "running") == stopped {
+			states = append(states, c.Name()+" is "+c.State)
+		}
+	}
+	if states != nil {
+		advice.Warn(strings.Join(states, "; ")+".", sw.Session.NextCall("diagnose", ""))
+	}
+	return advice
+}

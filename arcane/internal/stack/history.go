@@ -1,0 +1,78 @@
+package stack
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/history"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+// Remember puts the project as it is on disk, before a change's first write.
+func (st *Stack) Remember(operation string, changed []string, services []history.Service) (*history.Record, error) {
+	s := st.Session
+	entry, err := history.In(s.StateDir).Begin(history.Entry{
+		EnvID: s.Env.Place().Key(), EnvName: s.Env.Name, ProjectID: st.ID, Project: st.Name, Operation: operation, Caller: s.Caller.Self().Caller,
+		Changed: changed, Before: st.Current.Files, Services: services,
+	})
+	if err != nil {
+		return nil, arcane.Errorf(arcane.WriteDisabled, "the project's present files cannot be saved, so nothing was changed: %v", err).
+			WithHint("The operator should free disk space or correct rarcane's state folder; then call again.")
+	}
+	return entry, nil
+}
+
+func HistoryWarning(err error) string {
+	if err == nil {
+		return ""
+	}
+	return "The project's history could not be updated: " + err.Error()
+}
+
+func ProjectHistory(s *op.Session, projectID string) ([]history.Entry, error) {
+	entries, err := history.In(s.StateDir).List(s.Env.Place().Key(), projectID)
+	if err != nil {
+		return nil, arcane.Errorf(arcane.InternalError, "the project's history cannot be read: %v", err).WithHint("Tell the operator.")
+	}
+	return entries, nil
+}
+
+// An UnfinishedChange is one whose process died, or lost Arcane, before it knew the outcome.
+type UnfinishedChange struct {
+	Env       string           `json:"env"`
+	Name      string           `json:"name"`
+	Operation string           `json:"operation"`
+	Started   string           `json:"started"`
+	Next      string           `json:"next"`
+	NextCall  *arcane.NextCall `json:"nextCall"`
+}
+
+// wayBack is the call that undoes an entry.
+func wayBack(s *op.Session, e history.Entry) *arcane.NextCall {
+	return s.NextCall("project.rollback", e.Project).With(map[string]int{"entry": e.Number})
+}
+
+// UnfinishedChanges returns those in envs, but for projects that are known to be gone.
+func UnfinishedChanges(ctx context.Context, s *op.Session, envs []op.Environment) ([]UnfinishedChange, error) {
+	entries, err := history.In(s.StateDir).Unfinished()
+	var changes []UnfinishedChange
+	for _, e := range entries {
+		i := slices.IndexFunc(envs, func(env op.Environment) bool { return env.Place().Key() == e.EnvID })
+		if i < 0 || s.Caller.Allow("project.history") != nil {
+			continue
+		}
+		there := s.In(envs[i])
+		asking, cancel := context.WithTimeout(ctx, op.RemoteTimeout)
+		_, lookupErr := inventory.FindProject(asking, there, e.ProjectID)
+		cancel()
+		if !arcane.Is(lookupErr, arcane.NotFound) {
+			back := wayBack(there, e)
+			next := "To go back, call " + back.String() + "; to keep the files as they are, call project.apply with no edits"
+			changes = append(changes, UnfinishedChange{there.Env.Ref(), e.Project, e.Operation, e.Started.Format(time.RFC3339), next, back})
+		}
+	}
+	return changes, err
+}

@@ -1,0 +1,178 @@
+// Package stack is a project as Compose sees it: its files, what a deploy of them
+// would do, watching the outcome, and going back.
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/compose"
+	"github.com/rarcane-go/rarcane/arcane/internal/history"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+var ProjectFilesRoute = op.OnHost("GET", "/projects/{id}/compose")
+
+// ProjectText is Arcane's record of a project with its files, unmasked.
+type ProjectText struct {
+	inventory.Project
+	history.Files
+	Resolved []struct {
+		Environment map[string]string `json:"environment"`
+	} `json:"services"`
+}
+
+// ReadProjectText reads a project's files, and has the call mask their secrets.
+func ReadProjectText(ctx context.Context, s *op.Session, id string) (ProjectText, error) {
+	text, err := arcane.Get[ProjectText](ctx, s.Arcane, ProjectFilesRoute.At(s.Env.ID, id))
+	HideDotEnv(s, text.Env)
+	for _, service := range text.Resolved {
+		hideValues(s, service.Environment)
+	}
+	return text, err
+}
+
+func HideDotEnv(s *op.Session, text string) {
+	values, _ := compose.ParseEnv(text) // A broken file deploys nothing, so nothing repeats it.
+	hideValues(s, values)
+}
+
+func hideValues(s *op.Session, values map[string]string) {
+	entries := make([]string, 0, len(values))
+	for key, value := range values {
+		entries = append(entries, key+"="+value)
+	}
+	s.Caller.Hide(entries)
+}
+
+// A Stack is a project as a write finds it, with the host around it.
+type Stack struct {
+	inventory.Project
+	Current Blueprint
+	// Containers are the project's own.
+	Containers []inventory.ContainerSummary
+
+	Session *op.Session
+	Dialect arcane.Dialect
+	Host    struct {
+		Projects   []inventory.Project
+		Containers []inventory.ContainerSummary
+		Volumes    []inventory.Volume
+	}
+}
+
+// Open holds the project that ref names, and only then reads what a write depends on.
+func Open(ctx context.Context, s *op.Session, ref string) (*Stack, error) {
+	projects, err := inventory.AllProjects(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	found, err := op.Pick(op.KindProject, ref, projects)
+	if err != nil {
+		return nil, err
+	}
+	return OpenAmong(ctx, s, projects, found)
+}
+
+// OpenAmong is openStack for one of projects, or with no id for a project that is yet to be made.
+func OpenAmong(ctx context.Context, s *op.Session, projects []inventory.Project, p inventory.Project) (*Stack, error) {
+	if err := s.Caller.Hold(ctx, s.Env, inventory.ComposeName(p.Name)); err != nil {
+		return nil, err
+	}
+	st := &Stack{Session: s}
+	st.Host.Projects = projects
+	text := ProjectText{Project: p}
+	var version arcane.Version
+	var errs [4]error
+	op.Together(
+		// What the files mean differs between versions whose routes do not.
+		func() { version, errs[0] = s.Arcane.Detect(ctx) },
+		func() { st.Host.Containers, errs[1] = inventory.AllContainers(ctx, s) },
+		func() { st.Host.Volumes, errs[2] = inventory.AllVolumes(ctx, s) },
+		func() {
+			if p.ID != "" {
+				text, errs[3] = ReadProjectText(ctx, s, p.ID)
+			} else { // The list is from before the wait for the lock.
+				st.Host.Projects, errs[3] = inventory.AllProjects(ctx, s)
+			}
+		},
+	)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, err
+	}
+	if text.Name != p.Name {
+		return nil, arcane.Errorf(arcane.Conflict, "project %s has just been renamed to %s", p.Name, text.Name).WithHint("Nothing was changed. Call again with the new name.")
+	}
+	st.Project, st.Dialect = text.Project, version.Dialect
+	st.Services = p.Services
+	st.Current = NewBlueprint(st.Dialect, st.Name, st.Path, text.Files)
+	st.Containers = st.Owned(st.Host.Containers, st.Current)
+	return st, nil
+}
+
+// Owned returns those of all that belong to the project when its files are b.
+func (st *Stack) Owned(all []inventory.ContainerSummary, b Blueprint) []inventory.ContainerSummary {
+	return slices.DeleteFunc(slices.Clone(all), func(c inventory.ContainerSummary) bool {
+		listed := slices.ContainsFunc(st.Services, func(service inventory.ProjectService) bool { return service.ContainerID == c.ID })
+		return c.Labels.Project != b.Model.Name && !listed
+	})
+}
+
+// WithFiles returns the project's blueprint with other files.
+func (st *Stack) WithFiles(files history.Files) Blueprint {
+	return NewBlueprint(st.Dialect, st.Name, st.Path, files)
+}
+
+func (st *Stack) IsActive() bool {
+	return slices.ContainsFunc(st.Containers, inventory.ContainerSummary.IsActive)
+}
+
+// NextCall returns a call on the project, to suggest.
+func (st *Stack) NextCall(operation string) *arcane.NextCall {
+	return st.Session.NextCall(operation, st.Name)
+}
+
+func (st *Stack) CheckNotArchived() error {
+	if st.Archived {
+		return arcane.Errorf(arcane.Conflict, "project %s is archived", st.Name).WithHint("Ask the user to unarchive it in Arcane.")
+	}
+	return nil
+}
+
+func (st *Stack) CheckEditable() error {
+	if st.IsManaged() {
+		return arcane.Errorf(arcane.Conflict, "GitOps manages project %s, and its next sync would undo an edit", st.Name).
+			Suggest("End the sync with gitops.delete, or commit the change to Git and sync.", st.Session.NextCall("gitops.sync", st.SyncID))
+	}
+	return st.CheckNotArchived()
+}
+
+// CheckNameFree refuses files that would share a Compose project with another
+// of Arcane's projects: each would replace and remove the other's containers.
+func (st *Stack) CheckNameFree(b Blueprint) error {
+	for _, other := range st.Host.Projects {
+		for _, name := range []string{b.Model.Name, inventory.ComposeName(b.Source.Name)} {
+			uses := func(c inventory.ContainerSummary) bool { return c.Labels.Project == name && other.Owns(c) }
+			if other.ID != st.ID && (inventory.ComposeName(other.Name) == name || slices.ContainsFunc(st.Host.Containers, uses)) {
+				return arcane.Errorf(arcane.Conflict, "project %s already exists, and has the Compose name %s", other.Name, name).
+					WithHint("Choose another name, in a top-level name: too, or change that project with project.update.")
+			}
+		}
+	}
+	return nil
+}
+
+// CheckProjectName refuses a name that Compose cannot use, or that no call could give as id.
+func CheckProjectName(name string) error {
+	if !projectName.MatchString(name) {
+		return errors.New("a project's name starts with a letter or digit, and holds only those, spaces and _.-")
+	}
+	return nil
+}
+
+var projectName = regexp.MustCompile(`^[A-Za-z0-9]([\pL\pN _.-]*[\pL\pN_.-])?$`)

@@ -1,0 +1,98 @@
+// Package sweep makes one change out of many small ones, such as deleting every unused image.
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+// A Sweep is a bulk change. Arcane's bulk routes take no exclusions, so it names
+// each target and acts on it by id.
+type Sweep struct {
+	Session   *op.Session
+	Steps     []Step
+	protected []string
+}
+
+// A Step is one operation on one target.
+type Step struct {
+	Effect op.EffectKind
+	Target op.Target
+	Size   int64
+	Req    arcane.Request
+}
+
+// Add takes a step into the sweep and reports true, unless its target is protected.
+func (sw *Sweep) Add(next Step) bool {
+	if next.Effect != op.StartsContainer && sw.Session.Caller.Protected(next.Target) {
+		sw.protected = append(sw.protected, next.Target.Name)
+		return false
+	}
+	sw.Steps = append(sw.Steps, next)
+	return true
+}
+
+// sweepReport names the targets of a sweep's steps, by kind.
+type sweepReport struct {
+	Containers []string `json:"containers,omitempty"`
+	Networks   []string `json:"networks,omitempty"`
+	Volumes    []string `json:"volumes,omitempty"`
+	Images     []string `json:"images,omitempty"`
+	BuildCache bool     `json:"buildCache,omitzero"`
+	Count      int      `json:"count"`
+	// Size counts a layer that images share once for each.
+	Size      int64    `json:"size,omitzero"`
+	Protected []string `json:"protected,omitempty"`
+	op.Advice
+}
+
+func (sw *Sweep) Report(steps []Step) sweepReport {
+	out := sweepReport{Count: len(steps), Protected: sw.protected}
+	names := map[op.Kind]*[]string{op.KindContainer: &out.Containers, op.KindNetwork: &out.Networks, op.KindVolume: &out.Volumes, op.KindImage: &out.Images}
+	for _, each := range steps {
+		list := names[op.KindNamed(each.Target.Kind)]
+		*list, out.Size = append(*list, each.Target.Name), out.Size+each.Size
+	}
+	return out
+}
+
+func (sw *Sweep) Change(findOut string) *op.Change {
+	change := &op.Change{Preview: sw.Report(sw.Steps), FindOut: sw.Session.NextCall(findOut, "")}
+	for _, each := range sw.Steps {
+		change.Requests = append(change.Requests, each.Req)
+		change.Effects = append(change.Effects, each.Effect.On(each.Target))
+	}
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) { return sw.Run(ctx, w) }
+	return change
+}
+
+// Run goes on past a target that fails, but not past an Arcane that does.
+func (sw *Sweep) Run(ctx context.Context, w *arcane.Writer) (sweepReport, error) {
+	var done []Step
+	var causes []string
+	var failure *arcane.Error
+	for _, each := range sw.Steps {
+		w.Say(each.Effect.Operation() + " " + each.Target.Name)
+		_, err := w.Send(ctx, each.Req)
+		if err == nil || arcane.Is(err, arcane.NotFound) && strings.HasSuffix(each.Effect.Operation(), ".delete") {
+			done = append(done, each)
+			continue
+		}
+		failure = arcane.AsError(err)
+		causes = append(causes, each.Target.Name+": "+failure.Message)
+		if slices.Contains([]arcane.Code{arcane.OutcomeUnknown, arcane.ConnectionFailed, arcane.Unauthorized, arcane.RateLimited}, failure.Code) {
+			break
+		}
+	}
+	if failure == nil {
+		return sw.Report(done), nil
+	}
+	failure = failure.With("done", sw.Report(done)).With("failed", causes)
+	failure.Message = fmt.Sprintf("only %d of %d were done; %s", len(done), len(sw.Steps), causes[len(causes)-1])
+	return sweepReport{}, failure
+}
