@@ -1,5 +1,5 @@
-// Package cli holds rarcane's commands, one a file, and the only wiring between
-// its packages.
+// Package cli holds rarcane's commands: their flags, their questions and what
+// they print. Package daemon does the wiring, and package doctor the checks.
 package cli
 
 import (

@@ -13,6 +13,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
 )
 
 const approverHint = "Make a token with `rarcane token create me --scopes approve`, and give it with --token-file or in " + config.ClientTokenVariable + "."
@@ -71,25 +72,25 @@ func (a *app) listApprovals(ctx context.Context, o approvalOptions) error {
 }
 
 func (a *app) askDaemon(ctx context.Context, o approvalOptions, method, path string) ([]byte, error) {
-	daemon, err := a.dialDaemon(o.url)
+	client, err := a.dialDaemon(o.url)
 	if err != nil {
 		return nil, err
 	}
-	if daemon.token, err = a.clientToken(o.tokenFile); err != nil {
+	if client.Token, err = a.clientToken(o.tokenFile); err != nil {
 		return nil, err
 	}
-	if !daemon.token.IsSet() && a.canAsk() {
+	if !client.Token.IsSet() && a.canAsk() {
 		typed, err := a.askSecret(ctx, "A token with the approve scope (not shown):")
 		if err != nil {
 			return nil, err
 		}
-		daemon.token = auth.NewSecret(typed)
+		client.Token = auth.NewSecret(typed)
 	}
-	if !daemon.token.IsSet() {
+	if !client.Token.IsSet() {
 		return nil, usagef("approvals need a token. %s", approverHint)
 	}
 
-	status, body, err := daemon.request(ctx, method, path)
+	status, body, err := client.Request(ctx, method, path)
 	reply := gjson.ParseBytes(body)
 	switch code := arcane.Code(reply.Get("code").Str); {
 	case err != nil:
@@ -101,7 +102,7 @@ func (a *app) askDaemon(ctx context.Context, o approvalOptions, method, path str
 	case code != "":
 		return nil, arcane.Errorf(code, "%s", reply.Get("message").Str).WithHint("%s", cmp.Or(reply.Get("hint").Str, approverHint))
 	case status == http.StatusForbidden:
-		return nil, fmt.Errorf("%s %w", daemon.url, errGuarded)
+		return nil, fmt.Errorf("%s %w", client.URL, daemon.ErrGuarded)
 	}
-	return nil, fmt.Errorf("%s answered HTTP %d, and not as rarcane would", daemon.url, status)
+	return nil, fmt.Errorf("%s answered HTTP %d, and not as rarcane would", client.URL, status)
 }

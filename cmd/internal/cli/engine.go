@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,56 +15,6 @@ import (
 )
 
 var operator = auth.Principal{Name: auth.CLI, Scopes: auth.Read | auth.Write | auth.Secrets}
-
-// engineConfig is the CLI's: it waits to the end, and cuts no result.
-func (a *app) engineConfig(s *config.Settings, log *zap.Logger) policy.Config {
-	e := s.Engine
-	return policy.Config{
-		Version: a.version, DefaultEnv: e.DefaultEnv, Timeout: e.WriteTimeout,
-		ReadOnly: e.ReadOnly, DryRun: e.DryRun, AllowDestructive: e.AllowDestructive,
-		PolicyFile: s.PolicyFile, PolicyFileOptional: s.PolicyOptional(), AuditFile: s.AuditFile, StateDir: s.StateDir,
-		Masker: newMasker(s), Credentials: s.Credentials, Log: log,
-	}
-}
-
-// mcpEngineConfig adds the limits that models and their clients need.
-func (a *app) mcpEngineConfig(s *config.Settings, log *zap.Logger) policy.Config {
-	cfg, e := a.engineConfig(s, log), s.Engine
-	cfg.Wait, cfg.MaxResponseBytes, cfg.RateLimit, cfg.RateBurst = e.Wait, e.MaxResponse, float64(e.RateLimit), e.RateBurst
-	return cfg
-}
-
-func newEngine(api arcane.Config, cfg policy.Config) (engine *policy.Engine, err error) {
-	if api.URL != "" {
-		if cfg.Arcane, err = arcane.New(api); err != nil {
-			return nil, err
-		}
-	}
-	if engine, err = policy.New(cfg); err != nil {
-		return nil, policyProblems(cfg.PolicyFile, err)
-	}
-	return engine, nil
-}
-
-// checkPolicy returns the faults of the policy file, if there is one.
-func checkPolicy(s *config.Settings) config.Problems {
-	if _, err := os.Lstat(s.PolicyFile); err != nil {
-		return nil //nolint:nilerr // The settings have refused a named file that is missing.
-	}
-	return policyProblems(s.PolicyFile, policy.CheckFile(s.PolicyFile))
-}
-
-func policyProblems(file string, err error) (problems config.Problems) {
-	if err == nil {
-		return nil
-	}
-	for fault := range strings.SplitSeq(err.Error(), "\n") {
-		problems = append(problems, config.Problem{
-			Setting: file, Message: strings.TrimPrefix(fault, file+": "), Fix: "correct the file, and try it with `rarcane policy check`",
-		})
-	}
-	return problems
-}
 
 // A localEngine runs the calls of one command, in this process.
 type localEngine struct {
@@ -83,7 +32,9 @@ func (a *app) openEngine(need config.Need) (*localEngine, error) {
 }
 
 func (a *app) localEngine(s *config.Settings) (*localEngine, error) {
-	engine, err := newEngine(s.API, a.engineConfig(s, newLogger(s, a.err).WithOptions(quiet(s))))
+	process := a.process(s)
+	process.Log = process.Log.WithOptions(quiet(s))
+	engine, err := process.LocalEngine()
 	return &localEngine{engine, a, s}, err
 }
 
@@ -136,11 +87,4 @@ func (e *localEngine) call(ctx context.Context, call policy.Call) ([]byte, error
 		ctx = context.WithoutCancel(ctx)
 	}
 	return e.Call(ctx, operator, call)
-}
-
-// daemonProblems adds the policy file's faults to those of the settings, so
-// that one attempt shows them all.
-func daemonProblems(s *config.Settings, loadErr error) config.Problems {
-	problems, _ := errors.AsType[config.Problems](loadErr)
-	return append(problems, checkPolicy(s)...)
 }

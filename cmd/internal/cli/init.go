@@ -5,17 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/doctor"
 )
 
 type initOptions struct {
@@ -59,7 +58,7 @@ func (a *app) initHome(ctx context.Context, o initOptions) error {
 	if err := a.reachArcane(ctx, &s.API, o); err != nil {
 		return err
 	}
-	if err := writeHome(s); err != nil {
+	if err := s.WriteHome(); err != nil {
 		return err
 	}
 	a.err.Say("Wrote %s and %s in %s.", config.ConfigName, config.KeyName, s.Home)
@@ -168,33 +167,7 @@ func verifyKey(ctx context.Context, api arcane.Config) error {
 		return err
 	}
 	defer client.Close()
-	return tryKey(ctx, client)
-}
-
-func writeHome(s *config.Settings) error {
-	file := filepath.Join(s.Home, config.ConfigName)
-	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = []byte(config.Template), nil
-	}
-	if err != nil {
-		return err
-	}
-	text, err := config.Text(data)
-	if err == nil {
-		text, err = config.WithArcane(text, s.API.URL)
-	}
-	if err != nil {
-		return fmt.Errorf("%s was left as it is: %w; correct it or move it away", file, err)
-	}
-	dirMode, fileMode := homeModes(s)
-	if err := os.MkdirAll(s.Home, dirMode); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(filepath.Join(s.Home, config.KeyName), []byte(s.API.Key.Reveal()+"\n"), 0o600, renameio.WithStaticPermissions(0o600)); err != nil {
-		return err
-	}
-	return renameio.WriteFile(file, []byte(text), fileMode, renameio.WithStaticPermissions(fileMode))
+	return doctor.TryKey(ctx, client)
 }
 
 // firstToken leaves a home that has had tokens as it is.

@@ -5,16 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rarcane-go/rarcane/auth/oauth"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
 )
 
 func (a *app) oauthCommand() *cobra.Command {
 	return group("oauth", "List and revoke OAuth sign-ins, and rotate the signing key", a.oauthListCommand(), a.oauthRevokeCommand(), a.oauthRotateCommand())
-}
-
-func oauthFiles(s *config.Settings) oauth.Files {
-	return oauth.Files{Database: s.OAuth.SQLitePath, Keys: s.OAuth.KeyPath}
 }
 
 func (a *app) oauthListCommand() *cobra.Command {
@@ -28,7 +24,7 @@ func (a *app) oauthListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			grants, err := oauthFiles(s).Grants()
+			grants, err := daemon.OAuthFiles(s).Grants()
 			if err != nil {
 				return err
 			}
@@ -52,9 +48,9 @@ func (a *app) oauthRevokeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			name, revoke := strings.TrimPrefix(args[0], "client:"), oauthFiles(s).RevokeClient
+			name, revoke := strings.TrimPrefix(args[0], "client:"), daemon.OAuthFiles(s).RevokeClient
 			if strings.Contains(name, "@") && !strings.HasPrefix(name, "https://") {
-				name, revoke = strings.TrimPrefix(name, "user:"), oauthFiles(s).RevokeUser
+				name, revoke = strings.TrimPrefix(name, "user:"), daemon.OAuthFiles(s).RevokeUser
 			}
 			ended, err := revoke(name)
 			if err != nil {
@@ -76,7 +72,7 @@ func (a *app) oauthRotateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			id, err := oauthFiles(s).RotateKey()
+			id, err := daemon.OAuthFiles(s).RotateKey()
 			if err != nil {
 				return err
 			}

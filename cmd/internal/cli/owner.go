@@ -57,3 +57,13 @@ func runAs(owner *syscall.Credential, home string, args []string) error {
 		}
 	}
 }
+
+// homeOwner makes sure that whoever goes on to write the home owns it. The
+// service's home is root's even though its state is not.
+func (a *app) homeOwner() (*config.Settings, error) {
+	s, _ := config.Load(a.environ, config.Arcane|config.Address) // What is wrong is what the caller sets right.
+	if owner := foreignOwner(s.Home); owner != nil {
+		return nil, runAs(owner, s.Home, os.Args[1:])
+	}
+	return s, nil
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
 	"github.com/rarcane-go/rarcane/policy"
 )
 
@@ -37,7 +38,7 @@ func (a *app) policyCheckCommand() *cobra.Command {
 				}
 				file = s.PolicyFile
 			}
-			if problems := policyProblems(file, policy.CheckFile(file)); problems != nil {
+			if problems := daemon.PolicyProblems(file, policy.CheckFile(file)); problems != nil {
 				return problems
 			}
 			a.out.Say("%s is valid. A running daemon reads it on SIGHUP.", file)
@@ -96,9 +97,9 @@ func (a *app) principal(engine *localEngine, name string) (auth.Principal, error
 	case name == auth.CLI:
 		return operator, nil
 	case name == auth.Stdio:
-		return stdioCaller, nil
+		return daemon.StdioCaller, nil
 	case name == auth.Anonymous:
-		who.Scopes = anonymousScopes(s)
+		who.Scopes = daemon.AnonymousScopes(s)
 	case name == auth.StaticToken:
 		who.Scopes = s.Listener.TokenScopes
 	case kind == "token":

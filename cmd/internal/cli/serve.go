@@ -2,19 +2,15 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"net"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
-	"time"
 
-	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -40,75 +36,47 @@ func (a *app) serve(ctx context.Context, ready func(url string)) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	s, err := a.load(config.Daemon)
+	process, err := a.serverProcess(config.Daemon)
+	if err != nil {
+		return err
+	}
+	return process.Serve(ctx, hangups, ready)
+}
+
+func (a *app) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve MCP over stdio, for a client that starts rarcane itself",
+		Args:  takes(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			// A client that goes away must not take a write in flight with it.
+			signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP)
+			process, err := a.serverProcess(config.Arcane)
+			if err != nil {
+				return err
+			}
+			return process.ServeStdio(command.Context(), os.Stdin, os.Stdout)
+		},
+	}
+}
+
+// serverProcess returns what a server starts from, or every reason why it may not start.
+func (a *app) serverProcess(need config.Need) (daemon.Process, error) {
+	s, err := a.load(need)
 	if s == nil {
-		return err
+		return daemon.Process{}, err
 	}
-	log, err := a.startLog(s, err)
-	if err != nil {
-		return err
+	if problems := daemon.Problems(s, err); problems != nil {
+		a.warn(s.Warnings)
+		return daemon.Process{}, problems
 	}
-	d, err := a.newDaemon(s, log)
-	if err != nil {
-		return err
+	process := a.process(s)
+	for _, warning := range s.Warnings {
+		process.Log.Warn(warning.Message, zap.String("setting", warning.Setting), zap.String("fix", warning.Fix))
 	}
-	defer d.close()
-
-	listener, err := net.Listen("tcp", s.Listener.Address())
-	if err != nil {
-		return fmt.Errorf("%w; stop what is there, or set RARCANE_MCP_HOST and RARCANE_MCP_PORT", err)
-	}
-	s.Listener.Port = listener.Addr().(*net.TCPAddr).Port
-	log.Info("listening", zap.String("url", s.Listener.LocalURL()+"/mcp"), zap.String("bind", s.Listener.Address()),
-		zap.String("callers", callers(s)), zap.String("version", a.version))
-	notify(log, systemd.SdNotifyReady)
-	ready(s.Listener.LocalURL())
-
-	var supervisor sync.WaitGroup
-	served := make(chan struct{})
-	supervisor.Go(func() { d.supervise(ctx.Done(), hangups, served) })
-	err = d.server.Serve(ctx, listener)
-	close(served)
-	supervisor.Wait()
-	log.Info("stopped")
-	return err
+	return process, nil
 }
 
-// callers says in the log who gets in.
-func callers(s *config.Settings) string {
-	if scopes := anonymousScopes(s); !s.HasCredential {
-		return "anyone, with " + scopes.String()
-	}
-	return "those with a credential"
-}
-
-// supervise talks to systemd until the server has drained. Neither readiness nor
-// the watchdog depends on Arcane: restarting us would not bring it back.
-func (d *daemon) supervise(stopping <-chan struct{}, hangups <-chan os.Signal, served <-chan struct{}) {
-	var pulse <-chan time.Time
-	if limit, _ := systemd.SdWatchdogEnabled(false); limit > 0 {
-		pulse = time.Tick(limit / 2)
-	}
-	for {
-		select {
-		case <-pulse:
-			notify(d.log, systemd.SdNotifyWatchdog)
-		case <-hangups:
-			notify(d.log, systemd.SdNotifyReloading+"\n"+systemd.SdNotifyMonotonicUsec())
-			d.reload()
-			notify(d.log, systemd.SdNotifyReady)
-		case <-stopping:
-			stopping, hangups = nil, nil
-			notify(d.log, systemd.SdNotifyStopping)
-			d.log.Info("stopping", zap.Int("running", d.engine.RunningJobs()))
-		case <-served:
-			return
-		}
-	}
-}
-
-func notify(log *zap.Logger, state string) {
-	if _, err := systemd.SdNotify(false, state); err != nil {
-		log.Warn("cannot notify systemd", zap.Error(err))
-	}
+func (a *app) process(s *config.Settings) daemon.Process {
+	return daemon.Process{Version: a.version, Environ: a.environ, Settings: s, Log: daemon.NewLogger(s, a.err)}
 }

@@ -10,7 +10,32 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
 )
+
+func (a *app) healthcheckCommand() *cobra.Command {
+	var url string
+	command := &cobra.Command{
+		Use:   "healthcheck",
+		Short: "Exit 0 if the daemon answers, and 1 if not",
+		Args:  takes(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			client, err := a.dialDaemon(url)
+			if err == nil {
+				err = client.Health(command.Context())
+			}
+			if err != nil {
+				// Docker reserves every other code.
+				a.complain(err)
+				return exit(exitFailed)
+			}
+			a.out.Say("ok")
+			return nil
+		},
+	}
+	urlFlag(command, &url)
+	return command
+}
 
 func (a *app) watchCommand() *cobra.Command {
 	var url, tokenFile, every string
@@ -25,14 +50,14 @@ func (a *app) watchCommand() *cobra.Command {
 			if err != nil {
 				return usagef("--interval %v", err)
 			}
-			daemon, err := a.dialDaemon(url)
+			client, err := a.dialDaemon(url)
 			if err != nil {
 				return err
 			}
-			if daemon.token, err = a.clientToken(tokenFile); err != nil {
+			if client.Token, err = a.clientToken(tokenFile); err != nil {
 				return err
 			}
-			return a.watch(command.Context(), interval, daemon.state)
+			return a.watch(command.Context(), interval, client)
 		},
 	}
 	urlFlag(command, &url)
@@ -41,9 +66,9 @@ func (a *app) watchCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) watch(ctx context.Context, interval time.Duration, probe func(context.Context) (state, detail string)) error {
+func (a *app) watch(ctx context.Context, interval time.Duration, client *daemon.Client) error {
 	for last := ""; ; {
-		state, detail := probe(ctx)
+		state, detail := daemonState(ctx, client)
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // Ctrl-C is how a watch ends.
 		}
@@ -58,19 +83,19 @@ func (a *app) watch(ctx context.Context, interval time.Duration, probe func(cont
 	}
 }
 
-func (d *daemonClient) state(ctx context.Context) (state, detail string) {
-	if err := d.health(ctx); err != nil {
+func daemonState(ctx context.Context, d *daemon.Client) (state, detail string) {
+	if err := d.Health(ctx); err != nil {
 		return "DOWN", arcane.AsError(err).Message
 	}
-	if !d.token.IsSet() {
+	if !d.Token.IsSet() {
 		// A request without one would log a refusal at every check.
-		return "UP", d.url + " answers; Arcane is not checked without a token"
+		return "UP", d.URL + " answers; Arcane is not checked without a token"
 	}
-	switch status, _, err := d.request(ctx, http.MethodGet, "/status"); {
+	switch status, _, err := d.Request(ctx, http.MethodGet, "/status"); {
 	case err != nil, status == http.StatusServiceUnavailable:
 		return "DEGRADED", "the daemon cannot use Arcane; run `rarcane doctor`"
 	case status != http.StatusOK:
 		return "UNKNOWN", fmt.Sprintf("the daemon refuses the token (HTTP %d)", status)
 	}
-	return "UP", d.url + " answers, and so does Arcane"
+	return "UP", d.URL + " answers, and so does Arcane"
 }

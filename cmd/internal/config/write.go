@@ -2,9 +2,14 @@ package config
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2"
 )
 
@@ -50,4 +55,40 @@ func WithArcane(text, url string) (string, error) {
 		return "", errors.New("the result would not be valid TOML")
 	}
 	return text, nil
+}
+
+// HomeModes are those of the home and of config.toml, which holds no secret.
+// The service runs as another user, and must read both.
+func (s *Settings) HomeModes() (dir, file fs.FileMode) {
+	if s.Home == ServiceHome {
+		return 0o755, 0o644
+	}
+	return 0o700, 0o600
+}
+
+// WriteHome saves Arcane's URL and key in the home.
+func (s *Settings) WriteHome() error {
+	file := filepath.Join(s.Home, ConfigName)
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = []byte(Template), nil
+	}
+	if err != nil {
+		return err
+	}
+	text, err := Text(data)
+	if err == nil {
+		text, err = WithArcane(text, s.API.URL)
+	}
+	if err != nil {
+		return fmt.Errorf("%s was left as it is: %w; correct it or move it away", file, err)
+	}
+	dirMode, fileMode := s.HomeModes()
+	if err := os.MkdirAll(s.Home, dirMode); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(filepath.Join(s.Home, KeyName), []byte(s.API.Key.Reveal()+"\n"), 0o600, renameio.WithStaticPermissions(0o600)); err != nil {
+		return err
+	}
+	return renameio.WriteFile(file, []byte(text), fileMode, renameio.WithStaticPermissions(fileMode))
 }

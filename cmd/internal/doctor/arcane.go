@@ -1,4 +1,4 @@
-package cli
+package doctor
 
 import (
 	"context"
@@ -33,7 +33,7 @@ var (
 	ownUserRoute = arcane.Route{arcane.V1: "GET /auth/me"}
 )
 
-func checkArcane(ctx context.Context, r *report, api arcane.Config) {
+func checkArcane(ctx context.Context, r *Report, api arcane.Config) {
 	client, err := arcane.New(api)
 	if err != nil {
 		r.fail("arcane", err.Error(), "correct the setting")
@@ -53,7 +53,7 @@ func checkArcane(ctx context.Context, r *report, api arcane.Config) {
 	default:
 		r.pass("arcane", "version %s answers at %s", version.Name, api.URL)
 	}
-	if err := tryKey(ctx, client); err != nil {
+	if err := TryKey(ctx, client); err != nil {
 		r.fail("key", arcane.AsError(err).Message, "make a new key in Arcane (Settings > API Keys), then run `rarcane init --force`")
 	} else {
 		r.pass("key", "Arcane takes it")
@@ -62,8 +62,8 @@ func checkArcane(ctx context.Context, r *report, api arcane.Config) {
 	}
 }
 
-// tryKey fails unless Arcane knows the key. One that it knows and limits gets 403.
-func tryKey(ctx context.Context, client *arcane.Client) error {
+// TryKey fails unless Arcane knows the key. One that it knows and limits gets 403.
+func TryKey(ctx context.Context, client *arcane.Client) error {
 	_, err := catalog.Environments(ctx, client)
 	switch {
 	case err == nil, arcane.AsError(err).Status == http.StatusForbidden:
@@ -75,7 +75,7 @@ func tryKey(ctx context.Context, client *arcane.Client) error {
 }
 
 // checkPermissions reads the key's grants. It tries no write to find out.
-func checkPermissions(ctx context.Context, r *report, client *arcane.Client, dialect arcane.Dialect, key string) {
+func checkPermissions(ctx context.Context, r *Report, client *arcane.Client, dialect arcane.Dialect, key string) {
 	if dialect == arcane.V1 {
 		checkRole(ctx, r, client)
 		return
@@ -101,7 +101,7 @@ func checkPermissions(ctx context.Context, r *report, client *arcane.Client, dia
 }
 
 // checkRole is for Arcane 1, where a key has the role of the user who made it.
-func checkRole(ctx context.Context, r *report, client *arcane.Client) {
+func checkRole(ctx context.Context, r *Report, client *arcane.Client) {
 	owner, err := arcane.Get[struct {
 		Roles []string `json:"roles"`
 	}](ctx, client, ownUserRoute.At(""))

@@ -1,4 +1,4 @@
-package cli
+package doctor
 
 import (
 	"errors"
@@ -8,63 +8,12 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/spf13/cobra"
-
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
 )
 
-func (a *app) setupCommand() *cobra.Command {
-	var asJSON bool
-	run := func(repair bool) func(*cobra.Command, []string) error {
-		return func(*cobra.Command, []string) error {
-			var r report
-			if repair {
-				if err := a.repair(&r); err != nil {
-					return err
-				}
-			}
-			s, err := a.load(config.Daemon)
-			if s == nil {
-				return err
-			}
-			r.settings(s, daemonProblems(s, err))
-			checkHome(&r, s, r.fail)
-			return a.conclude(&r, s, asJSON)
-		}
-	}
-	command := group("setup", "Check or repair the home, without contacting Arcane",
-		&cobra.Command{Use: "check", Short: "Check the home and the settings; changes nothing", Args: takes(), RunE: run(false)},
-		&cobra.Command{Use: "repair", Short: "Create what is missing; overwrites nothing", Args: takes(), RunE: run(true)},
-	)
-	jsonFlag(command, &asJSON)
-	return command
-}
-
-// homeOwner makes sure that whoever goes on to write the home owns it. The
-// service's home is root's even though its state is not.
-func (a *app) homeOwner() (*config.Settings, error) {
-	s, _ := config.Load(a.environ, config.Arcane|config.Address) // What is wrong is what the caller sets right.
-	if owner := foreignOwner(s.Home); owner != nil {
-		return nil, runAs(owner, s.Home, os.Args[1:])
-	}
-	return s, nil
-}
-
-// homeModes are those of the home and of config.toml, which holds no secret.
-// The service runs as another user, and must read both.
-func homeModes(s *config.Settings) (dir, file fs.FileMode) {
-	if s.Home == config.ServiceHome {
-		return 0o755, 0o644
-	}
-	return 0o700, 0o600
-}
-
-func (a *app) repair(r *report) error {
-	s, err := a.homeOwner()
-	if err != nil {
-		return err
-	}
-	dirMode, fileMode := homeModes(s)
+// Repair creates the parts of the home that are missing, and overwrites nothing.
+func (r *Report) Repair(s *config.Settings) {
+	dirMode, fileMode := s.HomeModes()
 	file := filepath.Join(s.Home, config.ConfigName)
 	for _, step := range []struct {
 		path   string
@@ -83,7 +32,6 @@ func (a *app) repair(r *report) error {
 		}
 		r.pass("repair", "created %s", step.path)
 	}
-	return nil
 }
 
 func createFile(path, text string, mode fs.FileMode) error {
@@ -97,7 +45,7 @@ func createFile(path, text string, mode fs.FileMode) error {
 
 // checkHome checks that only their owner can change the settings and read the
 // state. How much a missing home matters is for the caller to say.
-func checkHome(r *report, s *config.Settings, missing func(name, message, fix string)) {
+func checkHome(r *Report, s *config.Settings, missing func(name, message, fix string)) {
 	if _, err := os.Stat(s.Home); err != nil {
 		missing("files", s.Home+" does not exist", "run `rarcane init` or `rarcane setup repair`")
 		return
@@ -141,7 +89,7 @@ func isService(s *config.Settings) bool {
 
 // checkServiceCanRead finds the files that root reads and the service, which is
 // neither root nor in root's group, cannot.
-func checkServiceCanRead(r *report, paths ...string) {
+func checkServiceCanRead(r *Report, paths ...string) {
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {

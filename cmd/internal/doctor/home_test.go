@@ -1,4 +1,4 @@
-package cli
+package doctor
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/rarcane-go/rarcane/arcane/mask"
 )
 
 func TestFilesThatOnlyRootCanRead(t *testing.T) {
@@ -18,10 +20,10 @@ func TestFilesThatOnlyRootCanRead(t *testing.T) {
 		if err := errors.Join(os.WriteFile(file, nil, 0o600), os.Chmod(file, c.file), os.Chmod(dir, c.dir)); err != nil {
 			t.Fatal(err)
 		}
-		var r report
+		var r Report
 		checkServiceCanRead(&r, dir, file, filepath.Join(dir, "absent"))
-		if len(r.Checks) != c.failures || (r.code != 0) != (c.failures > 0) {
-			t.Errorf("folder %o, file %o: exit %d, %v", c.dir, c.file, r.code, r.Checks)
+		if r.finish(mask.New(nil)); len(r.Checks) != c.failures || r.OK != (c.failures == 0) {
+			t.Errorf("folder %o, file %o: ok is %v, %v", c.dir, c.file, r.OK, r.Checks)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package daemon
 
 import (
 	"bytes"
@@ -12,7 +12,8 @@ import (
 	"github.com/rarcane-go/rarcane/cmd/internal/term"
 )
 
-func newMasker(s *config.Settings) *mask.Masker {
+// NewMasker returns a masker that also hides every secret of the settings.
+func NewMasker(s *config.Settings) *mask.Masker {
 	var secrets []string
 	for _, secret := range s.Secrets() {
 		secrets = append(secrets, secret.Reveal())
@@ -20,10 +21,10 @@ func newMasker(s *config.Settings) *mask.Masker {
 	return mask.New(s.Engine.HarmlessKeys, secrets...)
 }
 
-// newLogger masks each line after it is encoded, so that no field type and no
-// call site can get around it.
-func newLogger(s *config.Settings, to *term.Screen) *zap.Logger {
-	masker := newMasker(s)
+// NewLogger returns the log. It masks each line after it is encoded, so that no
+// field type and no call site can get around the masking.
+func NewLogger(s *config.Settings, to *term.Screen) *zap.Logger {
+	masker := NewMasker(s)
 	encoding := zap.NewProductionEncoderConfig()
 	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
 	encoder, out := zapcore.NewJSONEncoder(encoding), filteredLines{to, masker.JSON}
@@ -34,19 +35,6 @@ func newLogger(s *config.Settings, to *term.Screen) *zap.Logger {
 		out.filter = func(line []byte) []byte { return []byte(term.Clean(masker.Text(string(line)))) }
 	}
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(out)), s.LogLevel))
-}
-
-// startLog returns a server's log, or every reason why it may not start.
-func (a *app) startLog(s *config.Settings, loadErr error) (*zap.Logger, error) {
-	if problems := daemonProblems(s, loadErr); problems != nil {
-		a.warn(s.Warnings)
-		return nil, problems
-	}
-	log := newLogger(s, a.err)
-	for _, warning := range s.Warnings {
-		log.Warn(warning.Message, zap.String("setting", warning.Setting), zap.String("fix", warning.Fix))
-	}
-	return log, nil
 }
 
 // filteredLines relies on zap writing one whole entry at a time.

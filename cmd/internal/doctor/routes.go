@@ -1,10 +1,11 @@
-package cli
+package doctor
 
 import (
 	"context"
 	"errors"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,11 +15,11 @@ import (
 
 var (
 	openAPIRoute = arcane.Route{arcane.V1: "GET /openapi.json"}
-	placeholder  = regexp.MustCompile(`\{\w+\}`)
+	placeholder  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\w+\}`) })
 )
 
 // checkRoutes names the operations that the connected Arcane's own API document does not have.
-func checkRoutes(ctx context.Context, r *report, client *arcane.Client, dialect arcane.Dialect) {
+func checkRoutes(ctx context.Context, r *Report, client *arcane.Client, dialect arcane.Dialect) {
 	listed, err := listedEndpoints(ctx, client)
 	if err != nil {
 		r.warn("operations", "not checked: "+arcane.AsError(err).Message, "let /api/openapi.json through any proxy in front of Arcane")
@@ -61,4 +62,4 @@ func listedEndpoints(ctx context.Context, client *arcane.Client) (map[string]boo
 }
 
 // unnamed drops the names of an endpoint's placeholders, which each side chooses for itself.
-func unnamed(endpoint string) string { return placeholder.ReplaceAllString(endpoint, "{}") }
+func unnamed(endpoint string) string { return placeholder().ReplaceAllString(endpoint, "{}") }

@@ -1,10 +1,11 @@
-package cli
+package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/mask"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
 	"github.com/rarcane-go/rarcane/cmd/internal/term"
 )
@@ -23,35 +24,32 @@ type check struct {
 	Fix     string `json:"fix,omitempty"`
 }
 
-// A report is what doctor and setup found.
-type report struct {
+// A Report is what doctor and setup found.
+type Report struct {
 	OK     bool    `json:"ok"`
 	Checks []check `json:"checks"`
-	// code is the exit code of the first failure.
-	code int
+	// BadSettings says that the settings themselves cannot be used.
+	BadSettings bool `json:"-"`
 }
 
-func (r *report) pass(name, format string, args ...any) {
+func (r *Report) pass(name, format string, args ...any) {
 	r.Checks = append(r.Checks, check{name, passed, fmt.Sprintf(format, args...), ""})
 }
 
-func (r *report) warn(name, message, fix string) {
+func (r *Report) warn(name, message, fix string) {
 	r.Checks = append(r.Checks, check{name, warned, message, fix})
 }
 
-func (r *report) fail(name, message, fix string) {
+func (r *Report) fail(name, message, fix string) {
 	r.Checks = append(r.Checks, check{name, failed, message, fix})
-	if r.code == 0 {
-		r.code = exitFailed
-	}
 }
 
 // settings adds what loading them found, and reports whether they can be used.
-func (r *report) settings(s *config.Settings, problems config.Problems) bool {
+func (r *Report) settings(s *config.Settings, problems config.Problems) bool {
 	if problems == nil {
 		r.pass("settings", "read from the environment and %s", s.Home)
 	} else {
-		r.code = exitSettings
+		r.BadSettings = true
 	}
 	for _, p := range problems {
 		r.fail("settings", p.Setting+": "+p.Message, p.Fix)
@@ -62,25 +60,23 @@ func (r *report) settings(s *config.Settings, problems config.Problems) bool {
 	return problems == nil
 }
 
-func (a *app) conclude(r *report, s *config.Settings, asJSON bool) error {
-	r.OK = r.code == 0
-	masker := newMasker(s)
+// finish gives the verdict, and masks whatever Arcane or a file put in a message.
+func (r *Report) finish(masker *mask.Masker) *Report {
+	r.OK = !slices.ContainsFunc(r.Checks, func(c check) bool { return c.Status == failed })
 	for i := range r.Checks {
 		r.Checks[i].Message = masker.Text(r.Checks[i].Message)
 	}
-	if asJSON {
-		if err := a.out.JSON(arcane.Encode(r)); err != nil {
-			return err
-		}
-		return exit(r.code)
-	}
+	return r
+}
+
+// Show prints a line for each check, with its fix below it.
+func (r *Report) Show(out *term.Screen) {
+	const margin = 17
 	styles := map[string]term.Style{passed: term.Green, warned: term.Yellow, failed: term.Red}
 	for _, c := range r.Checks {
-		const margin = 17
-		a.out.Label(styles[c.Status], fmt.Sprintf("%-4s", c.Status), fmt.Sprintf("%-11s %s", c.Name, a.out.Wrap(c.Message, margin)))
+		out.Label(styles[c.Status], fmt.Sprintf("%-4s", c.Status), fmt.Sprintf("%-11s %s", c.Name, out.Wrap(c.Message, margin)))
 		if c.Fix != "" {
-			a.out.Say("%s%s", strings.Repeat(" ", margin), a.out.Wrap("fix: "+c.Fix, margin))
+			out.Say("%s%s", strings.Repeat(" ", margin), out.Wrap("fix: "+c.Fix, margin))
 		}
 	}
-	return exit(r.code)
 }

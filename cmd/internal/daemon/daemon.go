@@ -1,0 +1,118 @@
+// Package daemon wires rarcane's packages together from the settings: the
+// engine that every command uses, the HTTP daemon, and the stdio server. It
+// also has the client with which commands reach a running daemon.
+package daemon
+
+import (
+	"context"
+	"net/url"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/auth/guard"
+	"github.com/rarcane-go/rarcane/auth/oauth"
+	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/server"
+	"github.com/rarcane-go/rarcane/server/metrics"
+)
+
+// A Process is what everything in this package is made from.
+type Process struct {
+	Version string
+	// Environ is the process environment, from which a reload reads the settings again.
+	Environ  []string
+	Settings *config.Settings
+	Log      *zap.Logger
+}
+
+// A daemon is the parts of `rarcane serve`, wired together.
+type daemon struct {
+	Process
+	metrics *metrics.Metrics
+	engine  *policy.Engine
+	tokens  *auth.Tokens
+	oauth   *oauth.Server // nil in bearer mode
+	server  *server.Server
+	// closers release what the parts hold, once the server has drained.
+	closers []func()
+}
+
+func newDaemon(p Process) (*daemon, error) {
+	s := p.Settings
+	d := &daemon{Process: p, metrics: metrics.New(p.Version)}
+	s.API.Observer = d.metrics
+	client, err := arcane.New(s.API)
+	if err != nil {
+		return nil, err
+	}
+	d.closers = append(d.closers, client.Close)
+
+	engine := p.mcpEngineConfig()
+	engine.Arcane, engine.Observer = client, d.metrics
+	engine.TakesApprovals, engine.ApprovalWebhook = true, s.Engine.Webhook
+	if d.engine, err = policy.New(engine); err != nil {
+		return nil, err
+	}
+	d.tokens, err = auth.OpenTokens(s.TokenFile(), func(err error) {
+		p.Log.Error("cannot read the named tokens; the old ones stay", zap.Error(err))
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.tokens.SetStatic(s.Listener.Token, s.Listener.TokenScopes)
+
+	cfg := d.serverConfig()
+	cfg.ProbeArcane = func(ctx context.Context) error {
+		_, err := client.Detect(ctx)
+		return err
+	}
+	if s.OAuth.Enabled() {
+		if err := d.addOAuth(&cfg); err != nil {
+			return nil, err
+		}
+	}
+	d.server, err = server.New(cfg)
+	return d, err
+}
+
+func (d *daemon) serverConfig() server.Config {
+	s, l := d.Settings, d.Settings.Listener
+	cfg := server.Config{
+		Engine: d.engine, MCP: d.mcpConfig(), Metrics: d.metrics, Log: d.Log,
+		AllowedClients: l.AllowedClients, TrustedProxies: l.TrustedProxies,
+		Hosts: slices.Concat(l.AllowedHosts, []string{l.Host}), Origins: l.AllowedOrigins,
+		Credentials: guard.Credentials{
+			Verifiers: []auth.Verifier{d.tokens}, Anonymous: AnonymousScopes(s), Enforced: d.tokens.Enforced,
+			DirectOnly: !l.NoAuth && !l.TrustedGateway,
+		},
+		CertFile: l.CertFile, KeyFile: l.KeyFile, DrainTimeout: s.Engine.DrainTimeout,
+	}
+	if public, _ := url.Parse(l.PublicURL); l.PublicURL != "" {
+		cfg.Hosts, cfg.Origins = append(cfg.Hosts, public.Hostname()), append(cfg.Origins, l.PublicURL)
+	}
+	return cfg
+}
+
+func (d *daemon) close() {
+	for _, release := range d.closers {
+		release()
+	}
+}
+
+// AnonymousScopes are what a caller gets without a credential, for as long as
+// none is set up.
+func AnonymousScopes(s *config.Settings) auth.Scopes {
+	switch l := s.Listener; {
+	case s.HasCredential, l.RequireAuth:
+		return 0
+	case l.NoAuth, l.TrustedGateway:
+		return auth.Read | auth.Write
+	case l.Loopback():
+		return auth.Read
+	}
+	return 0
+}

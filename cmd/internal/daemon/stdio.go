@@ -1,0 +1,28 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/server/mcpapi"
+)
+
+// StdioCaller is the client that started `rarcane mcp`.
+var StdioCaller = auth.Principal{Name: auth.Stdio, Scopes: auth.Read | auth.Write}
+
+// ServeStdio serves one client until it closes in, or ctx ends. Writes in
+// flight then get time to finish.
+func (p Process) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	engine, err := p.newEngine(p.mcpEngineConfig())
+	if err != nil {
+		return err
+	}
+	if err = mcpapi.ServeStdio(ctx, engine, p.mcpConfig(), p.Log, StdioCaller, in, out); ctx.Err() != nil {
+		err = nil
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.Settings.Engine.DrainTimeout)
+	defer cancel()
+	return errors.Join(err, engine.Drain(drain))
+}
