@@ -4,6 +4,7 @@ import (
 	"go/build"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,27 +24,32 @@ var narrower = map[string]*regexp.Regexp{
 	"arcane/compose":    regexp.MustCompile(`^arcane/internal/`),
 	"arcane/arcanetest": regexp.MustCompile(`^arcane/arcanetest/`),
 	"policy/audit":      regexp.MustCompile(`^$`),
+
+	"arcane/internal/op":        regexp.MustCompile(`^arcane(/mask)?$`),
+	"arcane/internal/inventory": regexp.MustCompile(`^arcane(/mask|/compose|/internal/op)?$`),
 }
+
+// domain matches the packages that declare operations. Only the catalog imports
+// them, so that what two of them share has to move to a package below both.
+var domain = regexp.MustCompile(`^arcane/internal/ops/`)
 
 // unshipped matches the packages that are never linked into rarcane.
 var unshipped = regexp.MustCompile(`test(/|$)|^cmd/demo$|^cmd/internal/bench`)
 
-func TestImportsRunOneWay(t *testing.T) {
-	layer := func(path string) int { return slices.Index(layers, strings.Split(path, "/")[0]) }
-	checked := 0
+// packages returns each package of the module by its folder.
+func packages(t *testing.T) map[string]*build.Package {
+	t.Helper()
+	all := map[string]*build.Package{}
 	for _, top := range layers {
 		err := fs.WalkDir(os.DirFS(".."), top, func(dir string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.IsDir() {
 				return err
 			}
-			pkg, _ := build.ImportDir("../"+dir, 0) // A folder without Go files imports nothing.
-			for _, path := range pkg.Imports {
-				if path, ours := strings.CutPrefix(path, module); ours {
-					checked++
-					if layer(path) < layer(dir) || narrower[dir] != nil && !narrower[dir].MatchString(path) || unshipped.MatchString(path) && !unshipped.MatchString(dir) {
-						t.Errorf("%s imports %s", dir, path)
-					}
-				}
+			if entry.Name() == "node_modules" || entry.Name() == "testdata" {
+				return fs.SkipDir
+			}
+			if pkg, err := build.ImportDir("../"+dir, 0); err == nil {
+				all[dir] = pkg
 			}
 			return nil
 		})
@@ -51,7 +57,57 @@ func TestImportsRunOneWay(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if checked == 0 {
-		t.Error("no import was found")
+	if all["arcane/catalog"] == nil {
+		t.Fatal("the module's packages were not found")
+	}
+	return all
+}
+
+// importFault says which rule it breaks for the package in dir to import path, or "".
+func importFault(dir, path string) string {
+	layer := func(path string) int { return slices.Index(layers, strings.Split(path, "/")[0]) }
+	switch {
+	case layer(path) < layer(dir):
+		return "imports run one way: " + strings.Join(layers, ", ")
+	case narrower[dir] != nil && !narrower[dir].MatchString(path):
+		return "it may import only " + narrower[dir].String()
+	case domain.MatchString(path) && dir != "arcane/catalog":
+		return "only the catalog imports a domain"
+	case unshipped.MatchString(path) && !unshipped.MatchString(dir):
+		return "test code is not shipped"
+	}
+	return ""
+}
+
+func TestImportsKeepToTheRules(t *testing.T) {
+	for dir, pkg := range packages(t) {
+		for _, path := range pkg.Imports {
+			if path, ours := strings.CutPrefix(path, module); ours && importFault(dir, path) != "" {
+				t.Errorf("%s imports %s, but %s", dir, path, importFault(dir, path))
+			}
+		}
+	}
+}
+
+func TestNoPackageIsTooLargeOrRegistersItself(t *testing.T) {
+	const maxLines = 3000
+	for dir, pkg := range packages(t) {
+		if strings.HasPrefix(dir, "arcane/arcanetest") {
+			continue
+		}
+		lines := 0
+		for _, name := range pkg.GoFiles {
+			source, err := os.ReadFile(filepath.Join(pkg.Dir, name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			lines += strings.Count(string(source), "\n")
+			if strings.HasPrefix(dir, "arcane") && strings.Contains(string(source), "\nfunc init()") {
+				t.Errorf("%s/%s has an init function; the catalog lists the domains instead", dir, name)
+			}
+		}
+		if lines > maxLines {
+			t.Errorf("%s has %d lines of source; split it to stay within %d", dir, lines, maxLines)
+		}
 	}
 }
