@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
-	"github.com/tidwall/gjson"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
@@ -32,7 +30,7 @@ func paramFlags(command *cobra.Command, op *catalog.Operation) []*paramFlag {
 	for _, param := range slices.Concat(op.Params, op.Common) {
 		p, name := &paramFlag{Param: param, command: command}, flagName(param)
 		all = append(all, p)
-		usage := strings.ReplaceAll(commandHint(p.Doc), "`", "")
+		usage := strings.ReplaceAll(paramsAsFlags(p.Doc), "`", "")
 		if p.Required {
 			usage += " (required)"
 		}
@@ -121,48 +119,4 @@ func (p *paramFlag) value(readText func(string) (string, error)) (jsontext.Value
 	}
 	// The catalog takes the JSON of any type inside a string.
 	return arcane.Encode(last), nil
-}
-
-// exampleLine turns an operation's example into a command line.
-func exampleLine(op *catalog.Operation) string {
-	words := []string{"rarcane"}
-	for _, word := range exampleWords(op) {
-		words = append(words, shellWord(word))
-	}
-	return strings.Join(words, " ")
-}
-
-func exampleWords(op *catalog.Operation) []string {
-	words := strings.Split(op.Name, ".")
-	if op.Example.ID != "" {
-		words = append(words, op.Example.ID)
-	}
-	for _, p := range slices.Concat(op.Params, op.Common) {
-		flag, value := "--"+flagName(p), gjson.Get(op.Example.Params, p.Name)
-		f := paramFlag{Param: p}
-		switch stem, isFile := strings.CutSuffix(flag, "-content"); {
-		case !value.Exists(), p.Name == "confirm":
-		case wordParam(op) != nil && p.Required && !isFile:
-			words = append(words, value.String())
-		case isFile:
-			words = append(words, stem+"-file", cmp.Or(map[string]string{"--env": ".env"}[stem], stem[2:]+".yaml"))
-		case p.Type == "boolean":
-			words = append(words, strings.TrimSuffix(flag+"="+value.Raw, "=true"))
-		case f.isStrings(), f.isPairs():
-			value.ForEach(func(key, item gjson.Result) bool {
-				words = append(words, flag, strings.TrimPrefix(key.Str+"=", "=")+item.String())
-				return true
-			})
-		default:
-			words = append(words, flag, value.String())
-		}
-	}
-	return words
-}
-
-func shellWord(text string) string {
-	if text != "" && !strings.ContainsAny(text, " \t\n\"'`$&|;<>(){}[]*?!#~\\") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -72,7 +72,7 @@ func (a *app) shortCommand(op *catalog.Operation) *cobra.Command {
 	command := &cobra.Command{
 		Use:     strings.Join(append([]string{cmp.Or(op.Subaction(), op.Action())}, id...), " "),
 		Short:   strings.TrimSuffix(brief, "."),
-		Long:    commandHint(op.Summary),
+		Long:    paramsAsFlags(op.Summary),
 		Example: "  " + exampleLine(op),
 		Args:    takes(id...),
 		RunE: func(command *cobra.Command, words []string) error {

@@ -37,13 +37,18 @@ func TestEveryExampleIsACommand(t *testing.T) {
 	}
 }
 
-func TestOnlyOurOwnAdviceIsReworded(t *testing.T) {
-	const result = `{"untrusted":"x","next":50,"hint":"Call project.up id=shop envId=nas.home, with params.forceRecreate.",` +
-		`"problems":[{"next":"container.logs id=db","logs":["container.logs id=db"]}],"labels":{"hint":"project.up"}}`
-	const want = "{\"next\":50,\"hint\":\"Call `rarcane project up shop -e nas.home`, with --force-recreate.\"," +
-		`"problems":[{"next":"rarcane container logs db","logs":["container.logs id=db"]}],"labels":{"hint":"project.up"}}`
-	if got := string(resultForPerson(gjson.Parse(result))); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
+func TestASuggestedCallIsShownAsACommand(t *testing.T) {
+	for result, want := range map[string]string{
+		`{"untrusted":"x","next":50,"hint":"Try params.forceRecreate. Call project.up id=My shop envId=nas.home",` +
+			`"nextCall":{"action":"project","subaction":"up","id":"My shop","envId":"nas.home"}}`: `{"next":50,"hint":"Try --force-recreate. Call ` + "`rarcane project up 'My shop' -e nas.home`" + `"}`,
+		`{"problems":[{"next":"container.logs id=db","nextCall":{"action":"container","subaction":"logs","id":"db"},` +
+			`"logs":["container.logs id=db"]}]}`: `{"problems":[{"next":"rarcane container logs db","logs":["container.logs id=db"]}]}`,
+		`{"nextCall":{"action":"project","subaction":"rollback","id":"shop","params":{"entry":3}}}`: `{"nextCall":"rarcane project rollback shop --entry 3"}`,
+		`{"labels":{"hint":"params.env"},"note":"Give params.envContent or params.env."}`:           `{"labels":{"hint":"params.env"},"note":"Give --env-content or --env."}`,
+	} {
+		if got := string(resultForPerson(gjson.Parse(result))); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
 	}
 }
 

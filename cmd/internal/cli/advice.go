@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+)
+
+// Results and errors are written for a model, which makes calls. This file
+// shows their advice to a person, who types commands.
+
+// failureForPerson returns a failure with its suggested call as a command, and its params as flags.
+func failureForPerson(op *catalog.Operation, failure *arcane.Error) error {
+	shown := *failure
+	shown.Message, shown.Hint = paramsAsFlags(failure.Message), adviceForPerson(failure.Hint, failure.NextCall)
+	if strings.Contains(failure.Hint, string(op.ExampleCall())) {
+		shown.Hint = "For example: " + exampleLine(op)
+	}
+	shown.Details = maps.Clone(failure.Details)
+	delete(shown.Details, "untrusted")
+	delete(shown.Details, "nearMisses") // The hint has them.
+	return &shown
+}
+
+// adviceForPerson puts a command where a text names the given call, which may be nil.
+func adviceForPerson(text string, call *arcane.NextCall) string {
+	if call == nil {
+		return paramsAsFlags(text)
+	}
+	if text == call.String() {
+		return commandLine(call)
+	}
+	before, after, named := strings.Cut(text, call.String())
+	if !named {
+		return paramsAsFlags(text)
+	}
+	return paramsAsFlags(before) + "`" + commandLine(call) + "`" + paramsAsFlags(after)
+}
+
+// adviceKeys are the keys of a result whose text rarcane wrote itself.
+var adviceKeys = []string{"hint", "next", "note", "warning"}
+
+// resultForPerson returns a result with each suggested call as a command. It
+// drops the given keys, and the warning that only a model needs. What Arcane or
+// a container wrote stays as it is.
+func resultForPerson(result gjson.Result, drop ...string) jsontext.Value {
+	if !result.IsObject() {
+		return jsontext.Value(result.Raw)
+	}
+	var call *arcane.NextCall
+	if json.Unmarshal([]byte(result.Get("nextCall").Raw), &call) != nil {
+		call = nil
+	}
+	adviceNamesCall := call != nil && slices.ContainsFunc(adviceKeys, func(key string) bool { return strings.Contains(result.Get(key).Str, call.String()) })
+
+	var members []string
+	result.ForEach(func(key, value gjson.Result) bool {
+		shown := jsontext.Value(value.Raw)
+		switch name := key.Str; {
+		case name == "untrusted", name == "nextCall" && adviceNamesCall, slices.Contains(drop, name):
+			return true
+		case name == "nextCall" && call != nil:
+			shown = arcane.Encode(commandLine(call))
+		case value.Type == gjson.String && slices.Contains(adviceKeys, name):
+			shown = arcane.Encode(adviceForPerson(value.Str, call))
+		case value.IsArray() && len(value.Get("#.nextCall").Array()) > 0:
+			var rows []jsontext.Value
+			for _, row := range value.Array() {
+				rows = append(rows, resultForPerson(row))
+			}
+			shown = arcane.Encode(rows)
+		}
+		members = append(members, key.Raw+":"+string(shown))
+		return true
+	})
+	return jsontext.Value("{" + strings.Join(members, ",") + "}")
+}
+
+// paramsAsFlags writes params.removeVolumes as --remove-volumes, for every declared param.
+func paramsAsFlags(text string) string { return flagReplacer().Replace(text) }
+
+var flagReplacer = sync.OnceValue(func() *strings.Replacer {
+	var params []catalog.Param
+	for _, op := range catalog.All() {
+		params = append(append(params, op.Params...), op.Common...)
+	}
+	// The longest go first, so that params.env does not take the start of params.envContent.
+	slices.SortFunc(params, func(a, b catalog.Param) int { return cmp.Compare(len(b.Name), len(a.Name)) })
+	var pairs []string
+	for _, p := range params {
+		pairs = append(pairs, "params."+p.Name, "--"+flagName(p))
+	}
+	return strings.NewReplacer(pairs...)
+})
