@@ -81,9 +81,18 @@ func (t *Tokens) Enforced() bool {
 	return t.enforced
 }
 
-// Verify compares hashes in constant time.
+// Verify returns the caller that a token belongs to.
 func (t *Tokens) Verify(_ context.Context, token string) (Principal, error) {
-	hash := []byte(hashToken(token))
+	return t.VerifyRef(TokenRef(token))
+}
+
+// TokenRef returns what to store in place of a token, so that VerifyRef can say
+// later whether it still holds. The token cannot be worked out from it.
+func TokenRef(token string) string { return hashToken(token) }
+
+// VerifyRef is Verify for a TokenRef. It compares in constant time.
+func (t *Tokens) VerifyRef(ref string) (Principal, error) {
+	hash := []byte(ref)
 	t.lock()
 	defer t.mu.Unlock()
 	for _, known := range [][]NamedToken{t.static, t.named} {
