@@ -23,7 +23,7 @@ var (
 		gitops.delete gitops.sync git-repository.delete`)
 	mild = strings.Fields(`environment.create environment.update project.create project.update project.up project.pull project.build
 		container.create container.start image.pull image.scan network.create volume.create volume.create-backup system.start-all
-		vulnerability.ignore vulnerability.unignore registry.create registry.update gitops.create gitops.update git-repository.create git-repository.update`)
+		vulnerability.ignore vulnerability.unignore registry.create registry.update gitops.create gitops.update git-repository.create git-repository.update monitor.mute`)
 )
 
 func isWrite(op *catalog.Operation) bool {

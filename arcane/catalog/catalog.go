@@ -15,6 +15,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/image"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/imageupdate"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/meta"
+	"github.com/rarcane-go/rarcane/arcane/internal/ops/monitor"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/network"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/project"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/prune"
@@ -44,6 +45,7 @@ var operations = sync.OnceValue(func() *op.Set {
 	set.Add(gitops.Operations()...)
 	set.Add(gitops.RepositoryOperations()...)
 	set.Add(event.Operations()...)
+	set.Add(monitor.Operations()...)
 	set.Add(meta.JobOperations()...)
 	return set
 })

@@ -27,7 +27,7 @@ type Dir string
 
 func (d Dir) file(name string) string { return filepath.Join(string(d), "monitor", name) }
 
-// An Entry is one thing that the monitor saw. Whoever makes it has masked it.
+// An Entry is one thing that happened. Whoever makes it has masked it.
 type Entry struct {
 	Time time.Time `json:"time"`
 	// Env is the environment's reference. It is empty for Arcane itself.
@@ -37,6 +37,8 @@ type Entry struct {
 	Project string `json:"project,omitempty"`
 	Name    string `json:"name,omitempty"`
 	Text    string `json:"text,omitempty"`
+	// Who is the caller who did it. The monitor cannot know that.
+	Who string `json:"who,omitempty"`
 }
 
 type line struct {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -51,18 +50,14 @@ func (p *Params) Check() (err error) {
 
 // dockerSince keeps an age an age, so that the host's own clock reads it.
 func dockerSince(text string) (string, error) {
-	if count, isDays := strings.CutSuffix(text, "d"); isDays {
-		if days, err := strconv.ParseUint(count, 10, 16); err == nil {
-			text = fmt.Sprint(24*days, "h")
-		}
+	if text == "" {
+		return "", nil
 	}
-	if age, err := time.ParseDuration(text); text == "" || err == nil && age > 0 {
-		return text, nil
+	if age, ok := op.ParseLength(text); ok && age > 0 {
+		return age.String(), nil
 	}
-	for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at.UTC().Format(time.RFC3339Nano), nil
-		}
+	if at, ok := op.ParseTime(text); ok {
+		return at.UTC().Format(time.RFC3339Nano), nil
 	}
 	return "", errors.New("params.since must be an age such as 10m or 2d, or a time such as 2026-01-31T08:00:00Z")
 }

@@ -1,4 +1,4 @@
-// Package event declares the operations on Arcane's event log.
+// Package event declares the operations that say what happened.
 package event
 
 import (
@@ -18,7 +18,7 @@ func Operations() []*op.Operation {
 	return []*op.Operation{op.NewList(op.Spec{
 		Name: "event.list", Summary: "List what happened in Arcane, newest first; with envId, in one environment.",
 		Env: op.Optional, Route: listEventsRoute, Example: op.Example{Params: `{"severity":"error","limit":10}`}, Descending: true,
-	}, listEvents)}
+	}, listEvents), timelineOperation()}
 }
 
 type event struct {
@@ -58,18 +58,30 @@ func listEvents(ctx context.Context, s *op.Session, _ string, p listEventsParams
 	if err != nil {
 		return nil, err
 	}
+	refs, seesAll := refsByID(envs), s.Caller.Sees(op.Environment{})
+	records, err := op.GetRecords[event](ctx, s, listEventsRoute.At("", p.Severity))
+	return op.RowsOf(records, func(e event) (eventRow, bool) {
+		row := e.row(refs)
+		return row, (seesAll || row.Env != "") && cmp.Or(s.Env.ID, e.EnvID) == e.EnvID && strings.HasPrefix(e.Type, p.Type)
+	}), err
+}
+
+func refsByID(envs []op.Environment) map[string]string {
 	refs := map[string]string{}
 	for _, env := range envs {
 		refs[env.ID] = env.Ref()
 	}
-	seesAll := s.Caller.Sees(op.Environment{})
-	records, err := op.GetRecords[event](ctx, s, listEventsRoute.At("", p.Severity))
-	return op.RowsOf(records, func(e event) (eventRow, bool) {
-		at := e.At.UTC()
-		row := eventRow{
-			Time: at.Format(time.RFC3339), Type: e.Type, Severity: e.Severity, Env: refs[e.EnvID], Name: e.Resource,
-			Text: cmp.Or(e.Description, e.Title), User: e.User, order: at.Format("20060102150405.000000000") + e.ID,
-		}
-		return row, (seesAll || row.Env != "") && cmp.Or(s.Env.ID, e.EnvID) == e.EnvID && strings.HasPrefix(e.Type, p.Type)
-	}), err
+	return refs
 }
+
+// row leaves Env empty for an environment that is not among refs.
+func (e event) row(refs map[string]string) eventRow {
+	at := e.At.UTC()
+	return eventRow{
+		Time: at.Format(time.RFC3339), Type: e.Type, Severity: e.Severity, Env: refs[e.EnvID], Name: e.Resource,
+		Text: cmp.Or(e.Description, e.Title), User: e.User, order: at.Format(sortableTime) + e.ID,
+	}
+}
+
+// sortableTime is a layout whose texts sort as their times do.
+const sortableTime = "20060102150405.000000000"
