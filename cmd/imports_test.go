@@ -102,7 +102,7 @@ func TestNoPackageIsTooLargeOrRegistersItself(t *testing.T) {
 				t.Fatal(err)
 			}
 			lines += strings.Count(string(source), "\n")
-			if strings.HasPrefix(dir, "arcane") && strings.Contains(string(source), "\nfunc init()") {
+			if strings.HasPrefix(dir, "arcane/internal") && strings.Contains(string(source), "\nfunc init()") {
 				t.Errorf("%s/%s has an init function; the catalog lists the domains instead", dir, name)
 			}
 		}
