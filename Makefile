@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always 2>/dev/null)
 
-.PHONY: build install dist demo docs lint test test-race test-live test-e2e conformance bench soak
+.PHONY: build install dist demo docs lint test test-race test-live test-e2e compat compat-record conformance bench soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION:v%=%)" -o bin/rarcane ./cmd/rarcane
@@ -21,7 +21,7 @@ docs:
 	go test ./cmd/internal/config ./arcane/catalog -run Docs -update
 
 lint:
-	go vet -tags live,e2e,bench ./...
+	go vet -tags live,e2e,bench,compat ./...
 	golangci-lint run ./...
 
 test:
@@ -37,6 +37,15 @@ test-live:
 # Needs Node 22 and Chromium.
 test-e2e:
 	auth/oauth/e2e/run
+
+# Fails when something that a release offered is gone, or its files no longer open.
+compat:
+	go test -tags compat -count=1 -run Releases ./cmd/internal/compat
+
+# Adds a release to what compat holds: make compat-record RELEASE=v1.2.3
+compat-record:
+	$(if $(RELEASE),,$(error name the commit or tag, as in RELEASE=v1.2.3))
+	go test -tags compat -count=1 -run Record ./cmd/internal/compat -record $(RELEASE)
 
 # Needs Node 22.
 conformance:
