@@ -157,10 +157,10 @@ func (j *judge) container(c types.ContainerSpec) {
 	}
 }
 
-// interpolated notes a file whose variables Arcane fills from its own
-// environment. Of those in the project, only .env is known.
+// interpolated notes a file that is not known, and whose variables Arcane fills from its own environment.
 func (j *judge) interpolated(setting, file string) {
-	if j.files(setting, file); insideProject(file, j.dir) && under(j.dir, file) != under(j.dir, ".env") {
+	j.files(setting, file)
+	if _, known := j.readVariables(file); !known && insideProject(file, j.dir) {
 		j.found = append(j.found, unjudged(j.service, setting, "reads a file other than .env, which cannot be judged"))
 	}
 }

@@ -200,17 +200,20 @@ volumes: {data: , old: {name: "${OLD}"}}
 networks: {proxy: {external: true}}
 `}
 	want := &Project{
-		Name: "myshop", DeclaredName: "store",
+		Name: "myshop", DeclaredName: "store", ComposeFiles: []string{"compose.yaml"},
 		Services: []Service{
-			{Name: "db", Build: true, Profiles: []string{"full"}, Replicas: 1, Healthcheck: true, VolumesFrom: []string{"container:store:ro"}, Containers: []string{"store", "vpn"}},
+			{Name: "db", Build: true, Profiles: []string{"full"}, Replicas: 1, Healthcheck: true, VolumesFrom: []string{"container:store:ro"}, Containers: []string{"store", "vpn"},
+				Inactive: true, BuildContext: "."},
 			{Name: "web", Image: "nginx:2", Restart: "always", ContainerName: "front", Replicas: 1, DependsOn: map[string]string{"db": "service_healthy"},
-				Volumes: []string{"legacy", "myshop_data"}, Networks: []string{"proxy"}},
+				Volumes: []string{"legacy", "myshop_data"}, Networks: []string{"proxy"},
+				MountedAt: []string{"/d", "/o", "/x"}, Binds: []Bind{{Source: "x", InProject: true}}},
 		},
 		Volumes:  []Resource{{"data", "myshop_data", false}, {"old", "legacy", false}},
 		Networks: []Resource{{"proxy", "proxy", true}},
 	}
 	got, err := Load(files)
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Service{}, "Digest")); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Service{}, "Digest", "InlineDigest"),
+		cmpopts.IgnoreFields(Project{}, "Reads", "Faults", "VolumeDefinitions", "NetworkDefinitions")); err != nil || diff != "" {
 		t.Fatal(err, diff)
 	}
 

@@ -9,8 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/template"
@@ -33,6 +36,13 @@ type Files struct {
 	Env      string
 	// DeclaredNameWins lets a top-level name: replace Name, as Arcane 2 does.
 	DeclaredNameWins bool
+	// EnvChooses lets .env choose profiles, files and the name through
+	// COMPOSE_ variables, as Arcane does after 2.8.1.
+	EnvChooses bool
+	// ComposeName and OverrideName are the names of the first two files on disk.
+	ComposeName, OverrideName string
+	// Folder holds the files that the project includes, extends or takes variables from. It may be nil.
+	Folder *Folder
 }
 
 // unknownDir stands for a folder that is not known, so that ${PWD}/x is inside the project.
@@ -42,7 +52,23 @@ const unknownDir = "/app/data/projects/.new"
 type model struct {
 	*types.Project
 	*source
-	dir string
+	files     Files
+	name, dir string
+	// standIn is the value of a variable that is not set, on a second try.
+	standIn      string
+	profiles     []string
+	composeFiles []string
+	services     []Service
+
+	// These record what the project takes from its other files.
+	reads       map[string]FileRole
+	unread      []Finding
+	missing     []string
+	parts, size int
+
+	// These record its use of variables. guessed holds the values that an unset one went into.
+	used, unset, guessed map[string]bool
+	passesEnv            bool
 }
 
 func load(files Files) (*model, error) {
@@ -54,57 +80,113 @@ func load(files Files) (*model, error) {
 		return nil, err
 	}
 	name := cmp.Or(loader.NormalizeProjectName(files.Name), "project")
-	m := &model{dir: cmp.Or(files.Dir, unknownDir)}
-	env["PWD"], env["COMPOSE_PROJECT_NAME"] = m.dir, name
-
-	configs := []types.ConfigFile{{Filename: "compose.yaml", Content: append([]byte{}, files.Compose...)}}
-	if strings.TrimSpace(files.Override) != "" {
-		configs = append(configs, types.ConfigFile{Filename: "compose.override.yaml", Content: []byte(files.Override)})
+	m := &model{
+		files: files, dir: cmp.Or(files.Dir, unknownDir), source: &source{env: env},
+		reads: map[string]FileRole{}, used: map[string]bool{}, unset: map[string]bool{}, guessed: map[string]bool{},
 	}
+	configs := []types.ConfigFile{{Filename: cmp.Or(files.ComposeName, "compose.yaml"), Content: append([]byte{}, files.Compose...)}}
+	if strings.TrimSpace(files.Override) != "" {
+		configs = append(configs, types.ConfigFile{Filename: cmp.Or(files.OverrideName, "compose.override.yaml"), Content: []byte(files.Override)})
+	}
+	var nameInEnv string
+	if files.EnvChooses {
+		configs, nameInEnv = m.obeyEnv(configs)
+	}
+	for _, config := range configs {
+		m.composeFiles = append(m.composeFiles, config.Filename)
+	}
+	env["PWD"], env["COMPOSE_PROJECT_NAME"] = m.dir, cmp.Or(nameInEnv, name)
+
+	fromEnvFiles := m.source
 	if m.source, err = readSource(configs, env, outside); err != nil {
 		return nil, err
 	}
+	m.absorb(fromEnvFiles)
 	if files.DeclaredNameWins {
 		name = cmp.Or(m.declaredName, name)
 	}
+	m.name = cmp.Or(nameInEnv, name)
 
-	details := types.ConfigDetails{WorkingDir: m.dir, ConfigFiles: configs, Environment: env}
-	m.Project, err = m.parse(details, name, "")
-	if err != nil && len(m.undefined) > 0 {
+	m.Project, err = m.parse(configs)
+	if err != nil && len(m.undefined)+len(m.unset) > 0 {
 		// Arcane may know these variables. "0" is a valid port, size, duration and volume.
-		m.Project, err = m.parse(details, name, "0")
+		m.standIn, m.parts, m.size = "0", 0, 0
+		m.Project, err = m.parse(configs)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the compose file is not valid: %s", describe(err))
 	}
+	for _, name := range slices.Sorted(maps.Keys(m.Services)) {
+		m.services = append(m.services, m.summarize(name, m.Services[name]))
+	}
+	for _, name := range envReference().FindAllStringSubmatch(files.Env, -1) {
+		m.used[name[1]] = true
+	}
+	m.otherFiles = m.unread
 	return m, nil
 }
 
-func (m *model) parse(details types.ConfigDetails, name, standIn string) (project *types.Project, err error) {
+func (m *model) parse(configs []types.ConfigFile) (project *types.Project, err error) {
 	defer func() {
 		if recover() != nil { // compose-go asserts types on input that it has not yet validated
 			project, err = nil, errors.New("a setting has the wrong type")
 		}
 	}()
-	return loader.LoadWithContext(context.Background(), details, func(o *loader.Options) {
-		o.SetProjectName(name, true)
-		o.Profiles = []string{"*"}
-		o.ResolvePaths = false
-		o.SkipConsistencyCheck, o.SkipResolveEnvironment, o.SkipResolveLabels, o.SkipInclude = true, true, true, true
-		o.SkipExtends = m.extendsFile
-		o.ResourceLoaders = []loader.ResourceLoader{noFiles{}}
-		o.Interpolate.Substitute = func(s string, lookup template.Mapping) (string, error) {
-			return substitute(s, lookup, standIn)
-		}
+	details := types.ConfigDetails{WorkingDir: m.dir, ConfigFiles: configs, Environment: m.env}
+	if len(m.otherFiles) == 0 {
+		return loader.LoadWithContext(context.Background(), details, m.options)
+	}
+	flat, err := m.flatten(configs, scope{dir: ".", env: m.env})
+	if err != nil {
+		return nil, err
+	}
+	if len(flat) == 0 { // All that it has is in files that are not known.
+		flat["services"] = document{}
+	}
+	details.ConfigFiles = []types.ConfigFile{{Filename: configs[0].Filename, Config: flat}}
+	return loader.LoadWithContext(context.Background(), details, m.options, func(o *loader.Options) { o.SkipInterpolation = true })
+}
+
+// options keep compose-go away from this machine's disk, and have it load every profile.
+func (m *model) options(o *loader.Options) {
+	o.SetProjectName(m.name, true)
+	o.Profiles = []string{"*"}
+	o.ResolvePaths = false
+	o.SkipConsistencyCheck, o.SkipResolveEnvironment, o.SkipResolveLabels, o.SkipInclude = true, true, true, true
+	o.ResourceLoaders = []loader.ResourceLoader{noFiles{}}
+	o.Interpolate.Substitute = m.substitute
+}
+
+var (
+	envReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?(\w+)`) })
+	// bareVariable finds a variable that has no default. Without braces it must look
+	// like one, since the rest of a password that holds a $ must not be shown.
+	bareVariable = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\$\{(\w+)(?:\}|:?\?)|(?:^|[\s=:/])\$([A-Z][A-Z0-9_]*)(?:$|[\s:/])`)
 	})
+)
+
+// substitute interpolates a value, and notes the variables that it uses.
+func (m *model) substitute(raw string, lookup template.Mapping) (string, error) {
+	if !strings.Contains(raw, "$") {
+		return raw, nil
+	}
+	value, err := substitute(raw, lookup, m.standIn)
+	unescaped := strings.ReplaceAll(raw, "$$", "_")
+	for _, name := range envReference().FindAllStringSubmatch(unescaped, -1) {
+		m.used[name[1]] = true
+	}
+	for _, match := range bareVariable().FindAllStringSubmatch(unescaped, -1) {
+		if _, set := lookup(match[1] + match[2]); !set {
+			m.unset[match[1]+match[2]], m.guessed[value] = true, true
+		}
+	}
+	return value, err
 }
 
 // substitute interpolates s. With a stand-in, a variable that has neither a
 // value nor a default gets that one.
 func substitute(s string, lookup template.Mapping, standIn string) (string, error) {
-	if !strings.Contains(s, "$") {
-		return s, nil
-	}
 	if standIn == "" {
 		return template.Substitute(s, lookup)
 	}
@@ -132,9 +214,15 @@ var (
 	settingPath = regexp.MustCompile(`\b(services|jobs|volumes|networks|secrets|configs)[.\[][\w.\[\]-]+`)
 )
 
+// A plainError is one of this package's own, which quotes no value.
+type plainError struct{ error }
+
 // describe words an error of compose-go, most of which quote all or part of a value.
 func describe(err error) string {
 	message := err.Error()
+	if plain, ok := errors.AsType[plainError](err); ok || errors.Is(err, errTooManyParts) {
+		return cmp.Or(plain.error, err).Error()
+	}
 	switch setting := settingPath.FindString(message); {
 	case schemaError.MatchString(message):
 		return message
