@@ -24,8 +24,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// version is that of the stored format.
-const version = 1
+// version is the newest stored format. Format 2 adds Others. An entry without
+// them is written as format 1, which an older rarcane can still roll back.
+const version = 2
 
 // Keep is how many entries a project keeps. An unfinished one is never dropped.
 const Keep = 10
@@ -33,7 +34,7 @@ const Keep = 10
 // An Outcome is how a change ended.
 type Outcome string
 
-// Running and Unfinished are never stored: they describe an open entry.
+// Running, Unfinished and Unreadable are never stored.
 const (
 	Saved      Outcome = "saved"      // the files were written, and nothing deployed
 	Done       Outcome = "done"       // deployed and seen to work
@@ -42,6 +43,7 @@ const (
 	Superseded Outcome = "superseded" // it never ended, and a later change did
 	Running    Outcome = "running"    // a live process is at it
 	Unfinished Outcome = "unfinished" // nobody is
+	Unreadable Outcome = "unreadable" // its file is damaged, or from a newer rarcane
 )
 
 // Files is a project's text, secrets and all.
@@ -62,6 +64,28 @@ type Service struct {
 	Digest  string `json:"digest,omitempty"`
 }
 
+// A File is one of a project's other files, such as a configuration file that a service mounts.
+type File struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+	// Absent says that there is no such file.
+	Absent bool `json:"absent,omitzero"`
+}
+
+// An AnonymousVolume is data that a service keeps in a volume without a name.
+type AnonymousVolume struct {
+	Name    string `json:"name"`
+	Service string `json:"service"`
+	Replica string `json:"replica,omitempty"`
+	Path    string `json:"path"`
+}
+
+// A Process is one run of a container. It ends when the container is restarted or replaced.
+type Process struct {
+	ContainerID string `json:"containerId"`
+	StartedAt   string `json:"startedAt"`
+}
+
 // An Entry is one change, with what the project was before it.
 type Entry struct {
 	Version   int       `json:"version"`
@@ -78,6 +102,15 @@ type Entry struct {
 	Outcome  Outcome   `json:"outcome,omitempty"`
 	Before   Files     `json:"before"`
 	Services []Service `json:"services,omitempty"`
+	// Others holds the earlier state of the other files that the change wrote.
+	Others  []File            `json:"others,omitempty"`
+	Volumes []AnonymousVolume `json:"anonymousVolumes,omitempty"`
+	// Outdated lists the processes that had read a file before the change wrote it.
+	Outdated []Process `json:"outdated,omitempty"`
+	// Restores is the entry that a rollback set out to go back to.
+	Restores int `json:"restores,omitzero"`
+	// Problem says why an entry is Unreadable. Such an entry has only its number.
+	Problem error `json:"-"`
 }
 
 // A Store is the history of every project. Reading it creates nothing.
@@ -94,7 +127,7 @@ func (s Store) folder(envID, projectID string) string {
 
 func lockIn(folder string) *flock.Flock { return flock.New(filepath.Join(folder, "lock")) }
 
-// List returns a project's entries, oldest first.
+// List returns a project's entries, oldest first. One that cannot be read does not hide the others.
 func (s Store) List(envID, projectID string) ([]Entry, error) {
 	return survey(s.folder(envID, projectID), closedSuffix)
 }
@@ -111,6 +144,9 @@ func (s Store) Unfinished() ([]Entry, error) {
 		if folder.IsDir() {
 			entries, readErr := survey(filepath.Join(s.root, folder.Name()), openSuffix)
 			all, err = append(all, entries...), errors.Join(err, readErr)
+			for _, e := range entries {
+				err = errors.Join(err, e.Problem)
+			}
 		}
 	}
 	all = slices.DeleteFunc(all, func(e Entry) bool { return e.Outcome != Unfinished })
@@ -152,14 +188,15 @@ func readFolder(folder, suffix string) ([]Entry, error) {
 	}
 	var entries []Entry
 	for _, file := range files {
-		if _, isEntry := numberOf(file.Name()); !isEntry || !strings.HasSuffix(file.Name(), suffix) {
+		number, isEntry := numberOf(file.Name())
+		if !isEntry || !strings.HasSuffix(file.Name(), suffix) {
 			continue
 		}
 		entry, readErr := readEntry(filepath.Join(folder, file.Name()))
 		if readErr == nil {
 			entries = append(entries, entry)
 		} else if !errors.Is(readErr, fs.ErrNotExist) { // It was closed or dropped just now.
-			err = errors.Join(err, readErr)
+			entries = append(entries, Entry{Number: number, Outcome: Unreadable, Problem: readErr})
 		}
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Number, b.Number) })

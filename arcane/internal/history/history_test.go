@@ -39,9 +39,18 @@ func TestVersion1OpensWhole(t *testing.T) {
 }
 
 func TestAnUnreadableEntryIsNamedAndNeverQuoted(t *testing.T) {
-	for content, want := range map[string]string{`{"version":2}`: "upgrade", `{"version":1,"before":"CANARY"}`: "damaged", "CANARY": "damaged"} {
-		_, err := storeWith(t, "1.json", content).List("0", "p1")
-		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "1.json") || strings.Contains(err.Error(), "CANARY") {
+	for content, want := range map[string]string{`{"version":3}`: "upgrade", `{"version":1,"before":"CANARY"}`: "damaged", "CANARY": "damaged"} {
+		s := storeWith(t, "1.json", content)
+		r, err := s.Begin(Entry{EnvID: "0", ProjectID: "p1"})
+		if err != nil || r.Number != 2 || r.End(Done) != nil {
+			t.Fatalf("%s blocks the next change: %v", content, err)
+		}
+		r.Release()
+		entries, err := s.List("0", "p1")
+		if err != nil || len(entries) != 2 || entries[0].Outcome != Unreadable || entries[1].Outcome != Done {
+			t.Fatalf("%s: listed %+v, %v", content, entries, err)
+		}
+		if err := entries[0].Problem; err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "1.json") || strings.Contains(err.Error(), "CANARY") {
 			t.Errorf("%s: got %v", content, err)
 		}
 	}

@@ -29,7 +29,10 @@ func (s Store) Begin(entry Entry) (*Record, error) {
 		return nil, err
 	}
 	r := &Record{Entry: entry, folder: folder, lock: lockIn(folder)}
-	r.Version, r.Number, r.Started = version, 1, time.Now().UTC().Truncate(time.Second)
+	r.Version, r.Number, r.Started = 1, 1, time.Now().UTC().Truncate(time.Second)
+	if len(entry.Others) > 0 {
+		r.Version = version
+	}
 	err := r.lock.Lock()
 	if err == nil {
 		r.earlier, err = readFolder(folder, closedSuffix)
@@ -47,14 +50,15 @@ func (s Store) Begin(entry Entry) (*Record, error) {
 	return r, nil
 }
 
-// End records the outcome and drops the oldest entries. A change that is Done
+// End records the outcome and drops the oldest entries, but not the one that a
+// rollback went back to, nor one that cannot be read. A change that is Done
 // leaves the project in a known state, and so supersedes unfinished ones.
 func (r *Record) End(outcome Outcome) error {
 	err := r.close(r.Entry, outcome)
 	for i, e := range r.earlier {
 		if e.Outcome == "" && outcome == Done {
 			err = errors.Join(err, r.close(e, Superseded))
-		} else if e.Outcome != "" && len(r.earlier)-i >= Keep {
+		} else if e.Outcome != "" && e.Outcome != Unreadable && e.Number != r.Restores && len(r.earlier)-i >= Keep {
 			// An entry is still named open if its process died in the middle of closing it.
 			err = errors.Join(err, os.RemoveAll(r.path(e, closedSuffix)), os.RemoveAll(r.path(e, openSuffix)))
 		}

@@ -86,6 +86,9 @@ func rollbackProject(ctx context.Context, s *op.Session, ref string, p rollbackP
 		return nil, arcane.Errorf(arcane.NotFound, "project %s has no such change to go back from", st.Name).Suggest("", st.NextCall("project.history"))
 	}
 	entry := entries[len(entries)-1]
+	if entry.Problem != nil {
+		return nil, arcane.Errorf(arcane.Conflict, "entry %d cannot be read: %v", entry.Number, entry.Problem).Suggest("Choose another entry.", st.NextCall("project.history"))
+	}
 	stack.HideDotEnv(s, entry.Before.Env)
 	a := &stack.Apply{Stack: st, Operation: "project.rollback", After: st.WithFiles(entry.Before), WatchFor: p.duration(), OldImages: entry.Services}
 	return a.Prepare(ctx)
