@@ -3,6 +3,7 @@ package arcane
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,6 +13,14 @@ type Version struct {
 	Dialect Dialect
 	// Warning is set when the dialect is a guess.
 	Warning string
+}
+
+// AtLeast reports whether the version is the given release or a later one. A
+// development build counts as the latest.
+func (v Version) AtLeast(major, minor, patch int) bool {
+	own := make([]int, 3)
+	_, _ = fmt.Sscanf(strings.TrimPrefix(v.Name, "v"), "%d.%d.%d", &own[0], &own[1], &own[2])
+	return v.Warning != "" || slices.Compare(own, []int{major, minor, patch}) >= 0
 }
 
 // Arcane 3 moved its version route. Neither needs the key, so the key only
@@ -62,7 +71,7 @@ func parseVersion(name string) (Version, error) {
 	switch {
 	case err != nil || major == 0 && minor == 0:
 		return guess("a development build")
-	case major > 3 || major == 3 && minor > 0:
+	case major > 3 || major == 3 && minor > 1:
 		return guess("newer than any version that rarcane knows")
 	case major == 3:
 		return Version{Name: name, Dialect: V3}, nil

@@ -25,6 +25,15 @@ type Labels struct {
 	Arcane   string `json:"com.getarcaneapp.arcane"`
 	Agent    string `json:"com.getarcaneapp.arcane.agent"`
 	Internal string `json:"com.getarcaneapp.internal.resource"`
+
+	// Compose records these about what it makes. OneOff is "True" on a container of compose run.
+	Replica     string `json:"com.docker.compose.container-number"`
+	OneOff      string `json:"com.docker.compose.oneoff"`
+	WorkingDir  string `json:"com.docker.compose.project.working_dir"`
+	ConfigFiles string `json:"com.docker.compose.project.config_files"`
+	ConfigHash  string `json:"com.docker.compose.config-hash"`
+	// UpdateStrategy is tag or auto where Arcane's updater may move a container to a newer tag.
+	UpdateStrategy string `json:"com.getarcaneapp.arcane.updater.strategy"`
 }
 
 // isArcane reports whether the container is Arcane itself, or its agent.
@@ -94,6 +103,10 @@ type ContainerSummary struct {
 	NetworkSettings struct {
 		Networks map[string]struct{} `json:"networks"`
 	} `json:"networkSettings"`
+	HostConfig struct {
+		// NetworkMode is "container:ID" for a container that uses another's network. Only the list has it.
+		NetworkMode string `json:"networkMode"`
+	} `json:"hostConfig"`
 }
 
 func (c ListedContainer) Name() string {
@@ -124,7 +137,15 @@ func containerTarget(s *op.Session, id, name string, labels Labels) op.Target {
 
 // AllContainers returns every container by name, those that Arcane hides too.
 func AllContainers(ctx context.Context, s *op.Session) ([]ContainerSummary, error) {
-	all, err := op.GetAll[ContainerSummary](ctx, s.Arcane, ListContainersRoute.At(s.Env.ID, "true", "true"))
+	version, err := s.Arcane.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	req := ListContainersRoute.At(s.Env.ID, "true", "true")
+	if version.Dialect == arcane.V28 && version.AtLeast(2, 8, 2) { // Hiding came within this dialect.
+		req = req.Where("includeHidden", "true")
+	}
+	all, err := op.GetAll[ContainerSummary](ctx, s.Arcane, req)
 	slices.SortFunc(all, func(a, b ContainerSummary) int { return strings.Compare(a.Name(), b.Name()) })
 	return all, err
 }
@@ -153,6 +174,10 @@ type Container struct {
 	Config struct {
 		Env []string `json:"env"`
 		Cmd []string `json:"cmd"`
+		// Healthcheck has its times in nanoseconds.
+		Healthcheck struct {
+			StartPeriod int64 `json:"startPeriod"`
+		} `json:"healthcheck"`
 	} `json:"config"`
 	HostConfig struct {
 		RestartPolicy string `json:"restartPolicy"`

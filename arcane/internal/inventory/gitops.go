@@ -15,7 +15,14 @@ type Sync struct {
 	RepositoryID string `json:"repositoryId"`
 	Repository   struct {
 		Name string `json:"name"`
+		URL  string `json:"url"`
 	} `json:"repository"`
+	// Mode is "backup" where the sync pushes the project to Git, and fetches nothing.
+	Mode string `json:"mode"`
+	// AlwaysRedeploys says that a sync deploys changed files even if the project is stopped.
+	AlwaysRedeploys bool `json:"redeployAfterSync"`
+	// SyncedFiles is a JSON list of the files that the last sync wrote.
+	SyncedFiles string `json:"syncedFiles"`
 	Branch      string `json:"branch"`
 	ComposePath string `json:"composePath"`
 	// TargetType is "project", or "swarm_stack".

@@ -113,11 +113,16 @@ func (p *registryParams) Check() error {
 	return credential.CheckAddress(p.URL)
 }
 
-func (p registryParams) change(old registry, route arcane.Route) *op.Change {
-	req := route.At("", old.ID).With(arcane.By[any]{arcane.V1: p, arcane.V2: struct {
+func (p registryParams) change(ctx context.Context, s *op.Session, old registry, route arcane.Route) *op.Change {
+	bodies := arcane.By[any]{arcane.V1: p, arcane.V2: struct {
 		registryParams
 		Repositories []string `json:"repositoryNames"`
-	}{p, old.Repositories}, arcane.V3: op.WithoutZeros(p)})
+	}{p, old.Repositories}, arcane.V3: op.WithoutZeros(p)}
+	// The key came with 2.7, and earlier releases refuse it. If the version cannot be read, the write fails for the same reason.
+	if version, err := s.Arcane.Version(ctx); err == nil && version.Dialect == arcane.V2 && !version.AtLeast(2, 7, 0) {
+		bodies[arcane.V28], bodies[arcane.V2] = bodies[arcane.V2], p
+	}
+	req := route.At("", old.ID).With(bodies)
 	shown := registry{
 		ID: old.ID, URL: op.ValueOr(p.URL, old.URL), Username: op.ValueOr(p.Username, old.Username), Description: op.ValueOr(p.Description, old.Description),
 		Enabled: op.ValueOr(p.Enabled, old.Enabled), Insecure: op.ValueOr(p.Insecure, old.Insecure),
@@ -148,7 +153,7 @@ func createRegistry(ctx context.Context, s *op.Session, _ string, p registryPara
 		*text = cmp.Or(*text, new(""))
 	}
 	all, err := op.GetAll[registry](ctx, s.Arcane, listRegistriesRoute.At(""))
-	return p.change(registry{}, createRegistryRoute), cmp.Or(err, op.CheckUnused(op.KindRegistry, *p.URL, all))
+	return p.change(ctx, s, registry{}, createRegistryRoute), cmp.Or(err, op.CheckUnused(op.KindRegistry, *p.URL, all))
 }
 
 func updateRegistry(ctx context.Context, s *op.Session, ref string, p registryParams) (*op.Change, error) {
@@ -165,7 +170,7 @@ func updateRegistry(ctx context.Context, s *op.Session, ref string, p registryPa
 	} else {
 		err = credential.CheckMove(old.URL, p.URL, "token", p.Token)
 	}
-	return p.change(old, updateRegistryRoute), err
+	return p.change(ctx, s, old, updateRegistryRoute), err
 }
 
 func deleteRegistry(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
