@@ -119,13 +119,17 @@ func (v view) withContainer(key string, do func(*docker.Container) error) error 
 
 func (v view) Container(key string) (found Container, ok bool) {
 	ok = nil == v.withContainer(key, func(k *docker.Container) error {
-		found = Container{
-			ID: k.ID, Name: k.Name, Image: k.Image, ImageID: k.ImageID, State: k.State, Health: k.Health.Status, ExitCode: k.ExitCode,
-			StartedAt: k.StartedAt, Command: slices.Clone(k.Cmd), Env: slices.Clone(k.Env), Labels: maps.Clone(k.Labels),
-		}
+		found = describe(k)
 		return nil
 	})
 	return found, ok
+}
+
+func describe(k *docker.Container) Container {
+	return Container{
+		ID: k.ID, Name: k.Name, Image: k.Image, ImageID: k.ImageID, State: k.State, Health: k.Health.Status, ExitCode: k.ExitCode,
+		StartedAt: k.StartedAt, Command: slices.Clone(k.Cmd), Env: slices.Clone(k.Env), Labels: maps.Clone(k.Labels),
+	}
 }
 
 func (v view) Containers() []string {

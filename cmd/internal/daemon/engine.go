@@ -15,6 +15,9 @@ import (
 // to the end, and cuts no result.
 func (p Process) LocalEngine() (*policy.Engine, error) { return p.newEngine(p.engineConfig()) }
 
+// AgentEngine returns an engine with the limits of MCP, and no transport in front of it.
+func (p Process) AgentEngine() (*policy.Engine, error) { return p.newEngine(p.mcpEngineConfig()) }
+
 // engineConfig holds what is the same on every transport.
 func (p Process) engineConfig() policy.Config {
 	s, e := p.Settings, p.Settings.Engine

@@ -1,14 +1,16 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,27 +19,36 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/oauth2"
 
-	"github.com/rarcane-go/rarcane/arcane"
-	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	wiring "github.com/rarcane-go/rarcane/cmd/internal/daemon"
+	"github.com/rarcane-go/rarcane/cmd/internal/term"
+	"github.com/rarcane-go/rarcane/policy"
 	"github.com/rarcane-go/rarcane/policy/policytest"
 )
 
 // A setup says how a daemon differs from one whose static token may write.
 type setup struct {
 	rules string
-	env   []string
+	// config is added to config.toml.
+	config string
+	env    []string
 	// home is that of an earlier daemon.
 	home string
 	// bare sets nothing but Arcane's URL and key.
 	bare bool
 }
 
-// A daemon is a running rarcane serve, and a client that holds its static token.
+// A daemon is a running rarcane, and a client that holds its static token.
 type daemon struct {
 	*client
-	home, url string
-	environ   []string
-	kill      func()
+	home    string
+	environ []string
+	kill    func()
+	// url is set when the daemon is the binary, and engine when it is in this process.
+	url    string
+	engine *policy.Engine
+	judge  *judge
 }
 
 const declaredSecrets = `
@@ -49,47 +60,86 @@ file = "registry"
 hosts = ["localhost:5000"]
 `
 
-var listening = regexp.MustCompile(`"url":"(http://[^"]+/mcp)"`)
-
-// serve starts the binary. When the test ends, neither its log nor its audit log may hold a secret.
+// serve starts a daemon. When the test ends, neither its log nor its audit log may hold a secret.
 func (w *world) serve(t *testing.T, s setup) *daemon {
 	t.Helper()
-	d := &daemon{home: s.home}
-	if d.home == "" {
-		d.home = t.TempDir()
-	}
+	d := &daemon{client: &client{t: t, world: w}, home: cmp.Or(s.home, t.TempDir())}
 	d.environ = []string{"RARCANE_HOME=" + d.home, "RARCANE_MCP_PORT=0", "RARCANE_API_URL=" + w.url, "RARCANE_API_KEY=" + w.key}
 	token := ""
 	if !s.bare {
 		token = rand.Text() + rand.Text()
 		d.environ = append(d.environ, "RARCANE_MCP_TOKEN="+token, "RARCANE_MCP_TOKEN_SCOPES=write", "RARCANE_MCP_RATE_LIMIT=0", "RARCANE_LOG=debug")
 		for name, content := range map[string]string{
-			"config.toml": declaredSecrets, "policy.toml": s.rules, "agent": "CANARY-agent-token\n", "registry": "CANARY-registry-token\n",
+			"config.toml": s.config + declaredSecrets, "policy.toml": s.rules, "agent": "CANARY-agent-token\n", "registry": "CANARY-registry-token\n",
 		} {
 			check(t, os.WriteFile(filepath.Join(d.home, name), []byte(content), 0o600))
 		}
 	}
 	d.environ = append(d.environ, s.env...)
+	d.judge = d.newJudge()
 
 	log, err := os.Create(filepath.Join(d.home, "daemon.log"))
 	check(t, err)
-	defer log.Close()
-	cmd := exec.Command(binary, "serve")
-	cmd.Env, cmd.Stdout, cmd.Stderr = d.environ, log, log
-	check(t, cmd.Start())
-	d.kill = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	t.Cleanup(func() {
-		d.kill()
+		log.Close()
 		for _, name := range []string{"daemon.log", "audit.jsonl"} {
 			if text := d.file(name); strings.Contains(text, "CANARY") || strings.Contains(text, w.key) {
 				t.Errorf("%s holds a secret:\n%s", name, text)
 			}
 		}
 	})
-	await(t, "the daemon listens", func() bool { return listening.MatchString(d.file("daemon.log")) })
-	d.url = listening.FindStringSubmatch(d.file("daemon.log"))[1]
-	d.client = w.connect(t, d.url, token)
+	if w.inProcess {
+		d.startEngine(log)
+	} else {
+		d.startBinary(log, token)
+	}
 	return d
+}
+
+// openEngine returns the engine that a daemon with these variables would have. Ending it cuts off its work.
+func (d *daemon) openEngine(environ []string, log io.Writer) (engine *policy.Engine, s *config.Settings, end func()) {
+	d.t.Helper()
+	s, err := config.Load(environ, config.Daemon)
+	check(d.t, err)
+	if sim := d.world.sim; sim != nil {
+		s.API.Dial = sim.Dial
+	}
+	engine, err = wiring.Process{Version: "test", Environ: environ, Settings: s, Log: wiring.NewLogger(s, &term.Screen{Writer: log})}.AgentEngine()
+	check(d.t, err)
+	end = sync.OnceFunc(func() {
+		ended, cancel := context.WithCancel(context.Background())
+		cancel()
+		_ = engine.Drain(ended)
+	})
+	d.t.Cleanup(end)
+	return engine, s, end
+}
+
+func (d *daemon) startEngine(log io.Writer) {
+	engine, s, end := d.openEngine(d.environ, log)
+	d.engine, d.kill = engine, func() { end(); d.judge.abandon() }
+	d.client = d.callerOf(auth.Principal{Name: auth.StaticToken, Scopes: s.Listener.TokenScopes})
+}
+
+func (d *daemon) callerOf(who auth.Principal) *client {
+	engine, ctx := d.engine, d.t.Context()
+	return &client{t: d.t, world: d.world, judge: d.judge, call: func(args string) string {
+		return policytest.ResultOf(engine.Call(ctx, who, policytest.Call(args))).Raw
+	}}
+}
+
+var listening = regexp.MustCompile(`"url":"(http://[^"]+/mcp)"`)
+
+func (d *daemon) startBinary(log *os.File, token string) {
+	cmd := exec.Command(binary(), "serve")
+	cmd.Env, cmd.Stdout, cmd.Stderr = d.environ, log, log
+	check(d.t, cmd.Start())
+	end := sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	d.t.Cleanup(end)
+	d.kill = func() { end(); d.judge.abandon() }
+	await(d.t, "the daemon listens", func() bool { return listening.MatchString(d.file("daemon.log")) })
+	d.url = listening.FindStringSubmatch(d.file("daemon.log"))[1]
+	d.client = d.connect(token)
 }
 
 func (d *daemon) file(name string) string {
@@ -100,8 +150,11 @@ func (d *daemon) file(name string) string {
 // as returns a client with a new named token.
 func (d *daemon) as(name, scopes string) *client {
 	d.t.Helper()
-	cmd := exec.Command(binary, "token", "create", name, "--scopes", scopes)
-	cmd.Env = d.environ
+	if d.engine != nil {
+		return d.callerOf(auth.Principal{Name: "token:" + name, Scopes: policytest.Must(auth.ParseScopes(scopes))})
+	}
+	cmd := exec.Command(binary(), "token", "create", name, "--scopes", scopes)
+	cmd.Env = slices.Clone(d.environ)
 	out, err := cmd.Output()
 	check(d.t, err)
 	token := strings.TrimSpace(string(out))
@@ -109,7 +162,7 @@ func (d *daemon) as(name, scopes string) *client {
 		resp, err := bearer(token).Get(strings.TrimSuffix(d.url, "mcp") + "metrics")
 		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
 	})
-	return d.world.connect(d.t, d.url, token)
+	return d.connect(token)
 }
 
 func bearer(token string) *http.Client {
@@ -119,84 +172,25 @@ func bearer(token string) *http.Client {
 	return oauth2.NewClient(context.Background(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))
 }
 
-// A client is the SDK's own.
-type client struct {
-	t       *testing.T
-	world   *world
-	token   string
-	session *mcp.ClientSession
-}
-
-func (w *world) connect(t *testing.T, url, token string) *client {
-	t.Helper()
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "scenario"}, nil).
-		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: bearer(token), MaxRetries: -1}, nil)
-	check(t, err)
-	t.Cleanup(func() { session.Close() })
-	return &client{t, w, token, session}
-}
-
-// send makes one call, written as for policytest.Args, and fails the test if
-// the result shows a secret that was not asked for.
-func (c *client) send(call string) policytest.Result {
-	c.t.Helper()
-	args := policytest.Args(call)
-	reply, err := c.session.CallTool(c.t.Context(), &mcp.CallToolParams{Name: "arcane", Arguments: rawJSON(args)})
-	check(c.t, err)
-	text := reply.Content[0].(*mcp.TextContent).Text
-	result := policytest.Result{Result: gjson.Parse(text)}
-	if failed := result.Get("kind").Exists(); failed != reply.IsError || !gjson.Valid(text) || len(text) > 24_000 {
-		c.t.Fatalf("%s: isError is %v for these %d bytes: %.1000s", call, reply.IsError, len(text), text)
-	}
-	if at := strings.Index(text, "CANARY"); at >= 0 && !gjson.Get(args, "params.reveal").Bool() || strings.Contains(text, c.world.key) {
-		c.t.Errorf("%s shows a secret: %.400s", call, text[max(at-200, 0):])
-	}
-	if os.Getenv("SCENARIO_TRACE") != "" {
-		c.t.Logf("%s\n=> %.1500s", call, text)
-	}
-	c.note(args, result)
-	return result
-}
-
 type rawJSON string
 
 func (r rawJSON) MarshalJSON() ([]byte, error) { return []byte(r), nil }
 
-func (c *client) note(args string, result policytest.Result) {
-	if op, err := policytest.Call(args).Operation(); err == nil && (result.Outcome() == "done" || op.Class == catalog.Read && !result.Get("kind").Exists()) {
-		c.world.worked.Store(op.Name, true)
-	}
-}
-
-// do makes a call and follows it to its end. Each of values goes into a %s of the call, as JSON.
-func (c *client) do(call string, values ...any) policytest.Result {
-	c.t.Helper()
-	if len(values) > 0 {
-		for i, value := range values {
-			values[i] = arcane.Encode(value)
+// connect returns a client of the binary, which calls it with the SDK's own client.
+func (d *daemon) connect(token string) *client {
+	t := d.t
+	t.Helper()
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "scenario"}, nil).
+		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: d.url, HTTPClient: bearer(token), MaxRetries: -1}, nil)
+	check(t, err)
+	t.Cleanup(func() { session.Close() })
+	return &client{t: t, world: d.world, judge: d.judge, token: token, session: session, call: func(args string) string {
+		reply, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "arcane", Arguments: rawJSON(args)})
+		check(t, err)
+		text := reply.Content[0].(*mcp.TextContent).Text
+		if gjson.Get(text, "kind").Exists() != reply.IsError {
+			t.Fatalf("%s: isError is %v for %.1000s", args, reply.IsError, text)
 		}
-		call = fmt.Sprintf(call, values...)
-	}
-	result := c.send(call)
-	for result.Outcome() == "running" && result.Get("job").Exists() {
-		result = c.send("job.wait " + result.Get("job").Str)
-		c.note(policytest.Args(call), result)
-	}
-	return result
-}
-
-// read wants a read to succeed with each of texts in its result.
-func (c *client) read(call string, texts ...string) policytest.Result {
-	c.t.Helper()
-	result := c.do(call)
-	if result.Get("kind").Exists() {
-		c.t.Fatalf("%s: %s", call, result.Raw)
-	}
-	return result.Want(c.t, result.Outcome(), texts...)
-}
-
-// want wants a call to have an outcome, with each of texts in its result.
-func (c *client) want(outcome, call string, texts ...string) policytest.Result {
-	c.t.Helper()
-	return c.do(call).Want(c.t, outcome, texts...)
+		return text
+	}}
 }

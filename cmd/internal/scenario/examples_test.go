@@ -17,6 +17,10 @@ func everyExampleWorks(t *testing.T, w *world) {
 	ops = slices.Insert(slices.DeleteFunc(ops, func(op *catalog.Operation) bool { return op == repository }), 0, repository)
 	for _, op := range ops {
 		example := d.read(`{"action":"help","id":"` + op.Name + `"}`).Get("example").Str
+		if w.lacks(op) {
+			d.want("unsupported", example)
+			continue
+		}
 		switch op.Name {
 		case "diagnose": // Its help is that of its domain.
 			example = string(op.ExampleCall())

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+	"github.com/rarcane-go/rarcane/cmd/internal/oracletest"
 )
 
 // disposableMark is a variable of the container svc-01 that no real homelab has.
@@ -28,7 +29,7 @@ func TestLive(t *testing.T) {
 		})
 	}
 	if ran == len(scenarios) {
-		wantEveryOperation(t, w.worked)
+		w.wantEveryOperation(t)
 	}
 }
 
@@ -36,7 +37,7 @@ func TestLive(t *testing.T) {
 func disposableWorld(t *testing.T) *world {
 	for _, name := range []string{"RARCANE_API_URL", "RARCANE_API_KEY_FILE", "DOCKER_HOST", "LAB_GIT_DIR"} {
 		if os.Getenv(name) == "" {
-			t.Fatalf("%s is not set. These tests stop and delete things; docs/architecture.md describes the lab that they need.", name)
+			t.Fatalf("%s is not set. These tests stop and delete things; docs/testing.md describes the lab that they need.", name)
 		}
 	}
 	key, err := os.ReadFile(os.Getenv("RARCANE_API_KEY_FILE"))
@@ -46,6 +47,7 @@ func disposableWorld(t *testing.T) *world {
 		url: os.Getenv("RARCANE_API_URL"), key: strings.TrimSpace(string(key)), dialect: arcanetest.V120, worked: &sync.Map{},
 		local: realHost{t, home}, nas: realHost{t, filepath.Join(home, "../nas")}, fetch: fetch,
 	}
+	w.oracle = oracletest.New(map[string]oracletest.Host{"default": realHost{t, home}.observed(), "nas": w.nas.(realHost).observed()})
 	marked, _ := w.local.Container("svc-01")
 	if !slices.Contains(marked.Env, disposableMark) {
 		t.Fatalf("this host is not marked as disposable: it has no container svc-01 with %s", disposableMark)
@@ -57,6 +59,10 @@ func disposableWorld(t *testing.T) *world {
 	w.dialect = arcanetest.Dialect(d.do("status").Get("arcane.dialect").Str)
 	d.kill()
 	return w
+}
+
+func (h realHost) observed() oracletest.Host {
+	return oracletest.RealHost(filepath.Join(h.home, "docker.sock"), filepath.Join(h.home, "projects"))
 }
 
 func fetch(t *testing.T, url string) string {

@@ -5,13 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"sync"
 	"testing"
 
+	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	_ "github.com/rarcane-go/rarcane/cmd/internal/cli" // A change to the binary must void the test cache.
+	"github.com/rarcane-go/rarcane/cmd/internal/oracletest"
 )
 
 type scenario struct {
@@ -53,40 +54,59 @@ var scenarios = []scenario{
 	{"prune", prunesTakeWhatTheyName},
 }
 
+// needBinary names the scenarios that are about the process or its HTTP server, or
+// that listen on a socket. On the simulator they run in real time, in one dialect.
+// Every other scenario runs in this process, on a fake clock, in each dialect.
+var needBinary = []string{"bare", "scopes", "jobs", "apply-killed"}
+
 // A world is an Arcane, and a view of its hosts that does not go through it.
 type world struct {
 	url, key   string
 	dialect    arcanetest.Dialect
 	local, nas arcanetest.Docker
+	// sim is nil when Arcane is real.
+	sim *arcanetest.Server
+	// inProcess is set where serve starts no binary.
+	inProcess bool
+	oracle    *oracletest.Oracle
 	// fetch gets a page from a container. It is nil where none really listens.
 	fetch func(t *testing.T, url string) string
 	// worked has a key for each operation that has succeeded.
 	worked *sync.Map
 }
 
+// lacks reports whether the operation has a route, but not in this dialect.
+func (w *world) lacks(op *catalog.Operation) bool {
+	spoken := map[arcanetest.Dialect]arcane.Dialect{arcanetest.V120: arcane.V1, arcanetest.V27: arcane.V2, arcanetest.V28: arcane.V28, arcanetest.V30: arcane.V3}
+	return op.Route != nil && arcane.By[string](op.Route).In(spoken[w.dialect]) == ""
+}
+
 // wantEveryOperation fails unless each operation has worked, as more than a preview.
-func wantEveryOperation(t *testing.T, worked *sync.Map) {
+func (w *world) wantEveryOperation(t *testing.T) {
 	t.Helper()
-	missing := slices.DeleteFunc(catalog.All(), func(op *catalog.Operation) bool {
-		_, ok := worked.Load(op.Name)
-		return ok
-	})
-	for _, op := range missing {
-		t.Errorf("no scenario ran %s", op.Name)
+	for _, op := range catalog.All() {
+		if _, worked := w.worked.Load(op.Name); !worked && !w.lacks(op) {
+			t.Errorf("no scenario ran %s", op.Name)
+		}
 	}
 }
 
-var binary string
+var binaryFolder string
 
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "rarcane-scenario-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "rarcane")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../rarcane").CombinedOutput(); err != nil {
+// binary returns the path of rarcane, which is built when it is first needed.
+var binary = sync.OnceValue(func() string {
+	path := filepath.Join(binaryFolder, "rarcane")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "../../rarcane").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building rarcane: %v\n%s", err, out))
 	}
+	return path
+})
+
+func TestMain(m *testing.M) {
+	var err error
+	if binaryFolder, err = os.MkdirTemp("", "rarcane-scenario-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binaryFolder)
 	m.Run()
 }

@@ -149,7 +149,7 @@ func jobOutlivesItsClient(t *testing.T, w *world) {
 	job := d.send("project.up slow").Want(t, "running").Get("job").Str
 	check(t, d.session.Close())
 
-	again := w.connect(t, d.url, d.token)
+	again := d.connect(d.token)
 	again.read("job.list", job, `"operation":"project.up"`)
 	again.want("done", "job.wait "+job, `"health":"healthy"`, `"output":[`)
 	w.wantState(t, "slow-app-1", "running")

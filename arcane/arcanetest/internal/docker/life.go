@@ -50,6 +50,9 @@ func (c *Container) launch(at time.Time) error {
 	return nil
 }
 
+// PolicyRestarts is Docker's RestartCount: how often the restart policy has acted since the last start by hand.
+func (c *Container) PolicyRestarts() int { return c.restarts }
+
 func (h *Healthcheck) interval() time.Duration { return cmp.Or(h.Interval, 30*time.Second) }
 
 // catchUp replays output, probes, exits and restarts in the order in which they happened.

@@ -1,0 +1,84 @@
+package oracletest
+
+// An operation is what the oracle must know beyond the vocabulary. One whose
+// preview uses only the vocabulary's keys needs no entry, and neither does one that
+// changes nothing in Docker.
+type operation struct {
+	// reads says which key of the vocabulary each of the preview's own keys stands for.
+	reads map[string]string
+	// allows permits changes that no list of names can express.
+	allows func(t *trial, s step, c change) bool
+	// unkept returns what is not so on the host, though the answer was "done".
+	unkept func(t *trial, s step) []string
+}
+
+// named returns an operation whose preview's name is a thing under a key of the vocabulary.
+func named(key string) operation { return operation{reads: map[string]string{"name": key}} }
+
+var prune = operation{reads: map[string]string{
+	"containers": "removes", "volumes": "deletesVolumes", "networks": "removesNetworks", "images": "deletesImages",
+}}
+
+var (
+	deploy  = operation{allows: deployAllows, unkept: notDeployed}
+	restore = operation{allows: restoreAllows, unkept: notRestored}
+)
+
+var operations = map[string]operation{
+	"container.create":   named("creates"),
+	"container.start":    named("starts"),
+	"container.stop":     named("stops"),
+	"container.restart":  named("restarts"),
+	"container.pause":    named("pauses"),
+	"container.unpause":  named("unpauses"),
+	"container.delete":   named("removes"),
+	"container.redeploy": {reads: map[string]string{"name": "recreates"}},
+	"container.update":   {reads: map[string]string{"name": "recreatesIfChanged"}, unkept: notUpdated},
+
+	"project.create":   {allows: createAllows, unkept: notCreated},
+	"project.update":   {unkept: notSaved},
+	"project.up":       deploy,
+	"project.redeploy": deploy,
+	"project.apply":    deploy,
+	"project.rollback": deploy,
+	"project.pull":     {reads: map[string]string{"images": "pulls"}},
+	"project.build":    {allows: buildAllows, unkept: notBuilt},
+	"project.down":     {unkept: notDown},
+	"project.destroy":  {unkept: notDown},
+
+	"gitops.create": {allows: createAllows, unkept: notCreated},
+	"gitops.sync":   {allows: syncAllows, unkept: notSynced},
+
+	"image.pull":     named("pulls"),
+	"image.delete":   named("deletesImages"),
+	"image.scan":     {allows: scanAllows},
+	"network.create": named("createsNetworks"),
+	"network.delete": named("removesNetworks"),
+
+	"volume.create":        named("createsVolumes"),
+	"volume.delete":        named("deletesVolumes"),
+	"volume.create-backup": named("backsUp"),
+	"volume.delete-backup": {reads: map[string]string{"backupId": "deletesBackups"}},
+	"volume.restore":       restore,
+	"volume.restore-files": restore,
+
+	"image.prune":      prune,
+	"network.prune":    prune,
+	"volume.prune":     prune,
+	"system.prune":     prune,
+	"system.start-all": {reads: map[string]string{"containers": "starts"}},
+	"system.stop-all":  {reads: map[string]string{"containers": "stops"}},
+}
+
+// scanAllows lets Arcane make the volume in which its scanner keeps its database.
+func scanAllows(_ *trial, _ step, c change) bool {
+	return c.kind == volume && c.name == "arcane-trivy-cache" && c.verb != removed && c.verb != replaced
+}
+
+func notUpdated(t *trial, s step) []string {
+	c := t.after.Containers[s.name()]
+	if latest := imageIDs(t.after)[familiar(c.Image)]; c.ID == "" || latest != c.ImageID && t.result.Get("updated").Bool() {
+		return []string{"container " + s.name() + " does not run the image that its tag means"}
+	}
+	return nil
+}
