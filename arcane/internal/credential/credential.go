@@ -32,6 +32,7 @@ func parseAddress(text string) (*url.URL, error) {
 	return parsed, nil
 }
 
+// AddressOf returns the scheme and host of an address, or nothing if it is malformed.
 func AddressOf(text string) address {
 	parsed, err := parseAddress(text)
 	if err != nil {

@@ -13,6 +13,7 @@ type probed struct {
 	Message string `json:"message"`
 }
 
+// Probe has Arcane try a stored credential at its address.
 func Probe(ctx context.Context, s *op.Session, name string, req arcane.Request) (probed, error) {
 	out, err := arcane.Get[probed](ctx, s.Arcane, req)
 	out.Name = name

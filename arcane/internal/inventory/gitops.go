@@ -6,6 +6,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
+// ListSyncsRoute lists the GitOps syncs.
 var ListSyncsRoute = op.RenamedOnHost("GET", "/gitops-syncs", "/gitops/syncs")
 
 // A Sync is Arcane's record of one GitOps sync.
@@ -40,6 +41,7 @@ type Sync struct {
 	LastCommit string `json:"lastSyncCommit"`
 }
 
+// Identity returns the id and the names by which a call may mean it.
 func (g Sync) Identity() (string, []string) { return g.ID, []string{g.Name} }
 
 // AllSyncs returns every GitOps sync of the session's environment.

@@ -11,6 +11,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
+// ListImagesRoute lists the images.
 var ListImagesRoute = op.OnHost("GET", "/images")
 
 // An Image is a row of Arcane's image list.
@@ -25,14 +26,18 @@ type Image struct {
 	UpdateInfo *UpdateCheck `json:"updateInfo"`
 }
 
+// Tags returns the references that name the image.
 func (i Image) Tags() []string {
 	return op.Filter(i.RepoTags, func(tag string) bool { return !strings.Contains(tag, "<none>") })
 }
 
+// Name returns the image's first tag, or else its short id.
 func (i Image) Name() string { return append(i.Tags(), op.ShortID(i.ID))[0] }
 
+// Identity returns the id and the names by which a call may mean it.
 func (i Image) Identity() (string, []string) { return i.ID, i.Tags() }
 
+// Target returns it as the target of a change.
 func (i Image) Target(s *op.Session) op.Target { return s.Target(op.KindImage, i.ID, i.Name(), "") }
 
 // AllImages returns every image, untagged ones too.
@@ -52,6 +57,7 @@ func FindImage(ctx context.Context, s *op.Session, ref string) (Image, error) {
 	return op.Pick(op.KindImage, ref, all)
 }
 
+// ParseImageRef reads the image reference in a param. Its error names the param.
 func ParseImageRef(param, ref string) (reference.Named, error) {
 	parsed, err := reference.ParseNormalizedNamed(ref)
 	if err != nil {
@@ -96,6 +102,7 @@ func DigestOf(images []Image, id, ref string) string {
 	return ""
 }
 
+// DeleteImageRoute removes an image.
 var DeleteImageRoute = op.OnHost("DELETE", "/images/{id}?force={force}")
 
 // ContainersFrom returns the containers that were made from an image, stopped ones too.

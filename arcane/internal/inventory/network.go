@@ -6,8 +6,10 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
+// ListNetworksRoute lists the networks.
 var ListNetworksRoute = op.OnHost("GET", "/networks")
 
+// DeleteNetworkRoute removes a network.
 var DeleteNetworkRoute = op.OnHost("DELETE", "/networks/{id}")
 
 // A Network is Arcane's record of one network.
@@ -23,6 +25,7 @@ type Network struct {
 	IPAM     Addressing `json:"ipam"`
 }
 
+// Addressing holds a network's address ranges.
 type Addressing struct {
 	Config []struct {
 		Subnet  string `json:"subnet,omitempty"`
@@ -31,12 +34,15 @@ type Addressing struct {
 	} `json:"config,omitempty"`
 }
 
+// Identity returns the id and the names by which a call may mean it.
 func (n Network) Identity() (string, []string) { return n.ID, []string{n.Name} }
 
+// Target returns it as the target of a change.
 func (n Network) Target(s *op.Session) op.Target {
 	return s.Target(op.KindNetwork, n.ID, n.Name, n.Labels.Project)
 }
 
+// FindNetwork returns the network that ref names.
 func FindNetwork(ctx context.Context, s *op.Session, ref string) (Network, error) {
 	return op.FindIn[Network](ctx, s, op.KindNetwork, ref, ListNetworksRoute.At(s.Env.ID))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
+// ListProjectsRoute lists the projects, archived ones too.
 var ListProjectsRoute = op.OnHost("GET", "/projects?archived=all")
 
 // A Project is a row of Arcane's project list, which alone among its
@@ -36,6 +37,7 @@ type Project struct {
 	} `json:"updateInfo"`
 }
 
+// ProjectService is one container of a project, as the project list shows it.
 type ProjectService struct {
 	Name          string   `json:"name"`
 	Image         string   `json:"image"`
@@ -46,6 +48,7 @@ type ProjectService struct {
 	Ports         []string `json:"ports"`
 }
 
+// Identity returns the id and the names by which a call may mean it.
 func (p Project) Identity() (string, []string) {
 	return p.ID, slices.Compact([]string{p.Name, ComposeName(p.Name)})
 }
@@ -86,6 +89,7 @@ func ProjectsFolder(projects []Project) (folder string) {
 	return folder
 }
 
+// ProjectContainerRow is one container of a project, as a result shows it.
 type ProjectContainerRow struct {
 	Name    string   `json:"name"`
 	Service string   `json:"service"`
@@ -95,6 +99,7 @@ type ProjectContainerRow struct {
 	Ports   []string `json:"ports,omitempty"`
 }
 
+// ContainerRows returns the project's containers by name.
 func (p Project) ContainerRows() []ProjectContainerRow {
 	var rows []ProjectContainerRow
 	for _, service := range p.Services {

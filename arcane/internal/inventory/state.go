@@ -18,6 +18,7 @@ type ContainerState struct {
 	ExitCode *int   `json:"exitCode,omitzero"`
 }
 
+// Summary returns the state that the container is really in.
 func (c Container) Summary() ContainerState {
 	out := ContainerState{Name: c.Name, State: c.State.Status}
 	switch out.State {
@@ -62,6 +63,7 @@ func (c Container) AnonymousVolumes() []string {
 	return names
 }
 
+// VolumeDeletion is the effect of deleting the container's anonymous volumes with it.
 func (c Container) VolumeDeletion(s *op.Session) op.Effect {
 	deletion := op.DeletesVolume.ExtraOn()
 	for _, name := range c.AnonymousVolumes() {

@@ -4,7 +4,8 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-type updateSummary struct {
+// UpdateSummary counts what Arcane's last checks for updates found.
+type UpdateSummary struct {
 	Images  int      `json:"totalImages"`
 	Checked int      `json:"checked"`
 	Updates int      `json:"imagesWithUpdates"`
@@ -15,8 +16,8 @@ type updateSummary struct {
 }
 
 // CountUpdates goes by the images, because Arcane's own summary says 0 before any check.
-func CountUpdates(images []Image) updateSummary {
-	out := updateSummary{Images: len(images)}
+func CountUpdates(images []Image) UpdateSummary {
+	out := UpdateSummary{Images: len(images)}
 	for _, image := range images {
 		switch check := image.UpdateInfo; {
 		case len(image.Tags()) == 0:
@@ -31,8 +32,10 @@ func CountUpdates(images []Image) updateSummary {
 	return out
 }
 
+// CountFindingsRoute counts the findings of all past scans.
 var CountFindingsRoute = op.OnHost("GET", "/vulnerabilities/summary")
 
+// Severities counts findings by how grave they are.
 type Severities struct {
 	Critical int `json:"critical"`
 	High     int `json:"high"`
@@ -42,6 +45,7 @@ type Severities struct {
 	Total    int `json:"total"`
 }
 
+// FindingCounts is Arcane's summary of all past scans.
 type FindingCounts struct {
 	Images  int `json:"totalImages"`
 	Scanned int `json:"scannedImages"`

@@ -31,6 +31,7 @@ func SupplyEffects(images []Image, refs []string, volumes []Volume, names []stri
 	return effects
 }
 
+// FindingTexts returns each finding as text.
 func FindingTexts(findings []compose.Finding) (texts []string) {
 	for _, finding := range findings {
 		texts = append(texts, finding.String())
@@ -38,10 +39,12 @@ func FindingTexts(findings []compose.Finding) (texts []string) {
 	return texts
 }
 
+// InUseParams are the params of a list that can be limited to used or unused things.
 type InUseParams struct {
 	InUse *bool `json:"inUse" doc:"keep those that containers use, or those that none does"`
 }
 
+// Admits reports whether a thing belongs in the list.
 func (p InUseParams) Admits(inUse bool) bool { return p.InUse == nil || *p.InUse == inUse }
 
 // InUseError refuses to take something from under containers, and names the first of them.

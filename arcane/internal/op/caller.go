@@ -17,6 +17,7 @@ type Job struct {
 	Started time.Time `json:"started"`
 }
 
+// Key orders jobs by their start.
 func (j Job) Key() string { return j.Started.Format(time.RFC3339) + j.ID }
 
 // A Caller is the engine, bound to whoever made the call. It is safe for

@@ -48,6 +48,7 @@ func (e Environment) Ref() string {
 	return e.Name
 }
 
+// Identity returns the id and the names by which a call may mean it.
 func (e Environment) Identity() (string, []string) {
 	if e.ID == arcane.LocalEnv {
 		return e.ID, []string{e.Name, "default"}
@@ -55,6 +56,7 @@ func (e Environment) Identity() (string, []string) {
 	return e.ID, []string{e.Name}
 }
 
+// ListEnvironmentsRoute lists the environments, which Arcane 3 calls agents.
 var ListEnvironmentsRoute = arcane.Route{arcane.V1: "GET /environments", arcane.V3: "GET /agents"}
 
 // Environments reads every environment: the local one, then the rest by name.

@@ -60,6 +60,7 @@ func WriteParams() []Param { return commonParams("confirm", "dryRun") }
 // way they were written.
 func (in *Input) Params() jsontext.Value { return WithoutZeros(in.params) }
 
+// WithoutZeros returns params as JSON with sorted keys, leaving out those that are not set.
 func WithoutZeros(params any) jsontext.Value {
 	doc, _ := json.Marshal(params, json.Deterministic(true), json.OmitZeroStructFields(true)) // It came from JSON.
 	return doc

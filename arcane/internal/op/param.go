@@ -55,6 +55,7 @@ func paramsOf(t reflect.Type) []Param {
 	return params
 }
 
+// NamesOf returns the name of each param.
 func NamesOf(params []Param) []string {
 	names := make([]string, len(params))
 	for i, p := range params {

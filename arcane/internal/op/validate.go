@@ -7,6 +7,7 @@ import (
 	"strings"
 )
 
+// CheckDockerName refuses a params.name that Docker would not give a container, volume or network.
 func CheckDockerName(name string) error {
 	if !DockerName.MatchString(name) {
 		return errors.New("params.name starts with a letter or digit, and holds only those and _.-")
@@ -22,6 +23,7 @@ func ValueOr[T any](param *T, present T) T {
 	return present
 }
 
+// ErrNothingToSet is the error of an update that was given no value.
 var ErrNothingToSet = errors.New("give at least one param to change")
 
 // CheckLookupName refuses a name that no call could give as id. Nil is a name that is not being set.
@@ -33,6 +35,7 @@ func CheckLookupName(name *string) error {
 }
 
 var (
+	// DockerName matches what Docker takes as the name of a container, volume or network.
 	DockerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 	// Other ids are looked up in a list and never reach a route, but no real one looks like this.
 	hostileID = regexp.MustCompile("[\\p{C}?#,;|<>$`\"\\\\]|%[[:xdigit:]]{2}|(^|/)\\.\\.?(/|$)")

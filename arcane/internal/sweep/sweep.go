@@ -51,6 +51,7 @@ type sweepReport struct {
 	op.Advice
 }
 
+// Report names the targets of some of the steps.
 func (sw *Sweep) Report(steps []Step) sweepReport {
 	out := sweepReport{Count: len(steps), Protected: sw.protected}
 	names := map[op.Kind]*[]string{op.KindContainer: &out.Containers, op.KindNetwork: &out.Networks, op.KindVolume: &out.Volumes, op.KindImage: &out.Images}
@@ -61,6 +62,7 @@ func (sw *Sweep) Report(steps []Step) sweepReport {
 	return out
 }
 
+// Change returns the sweep as one change. The operation findOut shows what became of it.
 func (sw *Sweep) Change(findOut string) *op.Change {
 	change := &op.Change{Preview: sw.Report(sw.Steps), FindOut: sw.Session.NextCall(findOut, "")}
 	for _, each := range sw.Steps {

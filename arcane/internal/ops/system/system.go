@@ -150,7 +150,7 @@ func switchAll(action string, effect op.EffectKind) func(context.Context, *op.Se
 		change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
 			out, err := sw.Run(ctx, w)
 			if err == nil {
-				out.Advice = notSwitched(sw, ctx, stops)
+				out.Advice = notSwitched(ctx, sw, stops)
 			}
 			return out, err
 		}
@@ -159,7 +159,7 @@ func switchAll(action string, effect op.EffectKind) func(context.Context, *op.Se
 }
 
 // notSwitched warns of containers that are not in the state that the sweep was to leave them in.
-func notSwitched(sw *sweep.Sweep, ctx context.Context, stopped bool) (advice op.Advice) {
+func notSwitched(ctx context.Context, sw *sweep.Sweep, stopped bool) (advice op.Advice) {
 	all, err := inventory.AllContainers(ctx, sw.Session)
 	if err != nil {
 		advice.Warn("Their state could not be read afterwards.", sw.Session.NextCall("container.list", ""))
