@@ -37,7 +37,7 @@ func (a *app) rootCommand(args []string) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	add("Set up", a.initCommand(), a.connectCommand(), a.doctorCommand(), a.setupCommand())
+	add("Set up", a.initCommand(), a.connectCommand(), a.notifyCommand(), a.doctorCommand(), a.setupCommand())
 	add("Serve", serve, a.mcpCommand(), a.watchCommand(), a.healthcheckCommand())
 	// A command for each operation would only slow a server's start.
 	if len(args) > 0 && args[0] != "serve" && args[0] != "mcp" {

@@ -94,6 +94,7 @@ func read(environ []string, need Need) *loader {
 		}
 	}
 	l.fillDefaults()
+	l.fillAlertDefaults()
 	if need&Arcane != 0 {
 		first := "run `rarcane init`"
 		if l.Home != ServiceHome && l.MeansService() {

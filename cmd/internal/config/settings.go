@@ -29,8 +29,10 @@ const (
 	// Address is where the daemon listens. It holds no secret.
 	Address
 	listener
+	// Alerts is the notifications and the monitor.
+	Alerts
 	// Daemon is everything, with the checks that keep an unsafe listener closed.
-	Daemon = Arcane | Address | listener
+	Daemon = Arcane | Address | listener | Alerts
 )
 
 // Settings holds every setting, parsed. The table in table.go documents each.
@@ -46,6 +48,7 @@ type Settings struct {
 	Engine   Engine
 	Listener Listener
 	OAuth    OAuth
+	Alerts   Alerting
 	// Credentials are the [secrets.NAME] tables, by name.
 	Credentials map[string]policy.Credential
 	// HasCredential says that a token or OAuth is set up. Only Daemon finds out.
