@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 // Changes names, in order, the hidden values that differ between two versions of
@@ -28,32 +30,53 @@ type slot struct{ key, label string }
 
 func (m *Masker) changes(before, after string, read reader) Changes {
 	m = cmp.Or(m, New(nil))
-	now, switches := map[slot][]string{}, map[string]bool{}
-	for _, u := range read(m, after) {
-		switches[u.key] = u.sealed && oneOf(u.value[u.prefix:], booleans) // a new value, though it shows
+	was, now := map[slot][]string{}, map[slot][]string{}
+	written := map[string]string{} // by variable: a value of its own, whether that shows or not
+	old, current := read(m, before), read(m, after)
+	for _, u := range current {
+		if blanked, _ := blankReferences(u.value[u.prefix:]); u.variable && (len(u.hidden) > 0 || strings.Trim(blanked, looks.Blank) != "") {
+			written[u.key] = u.value[u.prefix:]
+		}
 		u.addValues(now)
 	}
-	was := map[slot][]string{}
-	for _, u := range read(m, before) {
+	for _, u := range old {
 		u.addValues(was)
+	}
+	// A value that was lost in one place and gained in another was moved there, by a rename or a comment mark.
+	gained := map[string]bool{}
+	for at, values := range now {
+		had := setOf(was[at])
+		for _, value := range values {
+			gained[value] = gained[value] || !had[value]
+		}
 	}
 
 	var c Changes
 	for at, values := range was {
-		name := at.key
+		name, has := at.key, setOf(now[at])
 		if name == commentKey {
 			name = strings.TrimSpace(name + " " + strings.TrimRight(at.label, "=:"))
 		}
-		switch lost := slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(now[at], value) }); {
-		case lost && len(now[at]) < len(values) && !switches[at.key]:
+		value, replaced := written[at.key]
+		lost := slices.ContainsFunc(values, func(was string) bool { return !has[was] && !gained[was] && (was != value || !replaced) })
+		switch {
+		case lost && len(now[at]) < len(values) && (!replaced || at.label != "" && !strings.Contains(value, "@")):
 			c.Dropped = append(c.Dropped, name)
-		case lost, len(now[at]) > 0 && now[at][len(now[at])-1] != values[len(values)-1]: // of a repeated key, the last counts
+		case lost, len(now[at]) > 0 && now[at][len(now[at])-1] != values[len(values)-1] && at.key != commentKey: // Of a repeated key, the last counts.
 			c.Changed = append(c.Changed, name)
 		}
 	}
 	slices.Sort(c.Dropped)
 	slices.Sort(c.Changed)
 	return Changes{slices.Compact(c.Dropped), slices.Compact(c.Changed)}
+}
+
+func setOf(values []string) map[string]bool {
+	set := make(map[string]bool, len(values))
+	for _, value := range values {
+		set[value] = true
+	}
+	return set
 }
 
 func (u unit) addValues(values map[slot][]string) {

@@ -3,31 +3,52 @@ package mask
 import (
 	"slices"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
-// shortFlags lists the programs that take a password under a name that does not
-// say so. MySQL's clients take it only joined to the flag.
-var shortFlags = map[string][]string{
-	"redis-cli": {"-a"}, "valkey-cli": {"-a"}, "keydb-cli": {"-a"},
-	"curl":    {"-u", "--user"},
-	"sshpass": {"-p"}, "login": {"-p"}, "mongo": {"-p"}, "mongosh": {"-p"}, "mongodump": {"-p"}, "cypher-shell": {"-p"},
-	"mosquitto_pub": {"-P"}, "mosquitto_sub": {"-P"}, "sqlcmd": {"-P"}, //nolint:misspell // The broker is spelled so.
+// shortFlags lists the flags under which a program takes a password, though their
+// names do not say so. MySQL's clients take it only joined to -p.
+func shortFlags(tool string) []string {
+	switch tool {
+	case "redis-cli", "valkey-cli", "keydb-cli":
+		return []string{"-a"}
+	case "curl":
+		return []string{"-u", "--user"}
+	case "sshpass", "login", "mongo", "mongosh", "mongodump", "mongorestore", "cypher-shell":
+		return []string{"-p"}
+	case "mosquitto_pub", "mosquitto_sub", "sqlcmd": //nolint:misspell // The broker is spelled so.
+		return []string{"-P"}
+	}
+	return nil
 }
 
 // toolOf is the program in charge once word has been read.
 func toolOf(current, word string) string {
-	if strings.HasPrefix(word, "mysql") || strings.HasPrefix(word, "mariadb") {
+	switch {
+	case strings.HasPrefix(word, "mysql"), strings.HasPrefix(word, "mariadb"):
 		return "mysql"
-	}
-	if _, known := shortFlags[word]; known {
+	case shortFlags(word) != nil:
 		return word
 	}
 	return current
 }
 
+// findTool reads the words up to the flag at end. Most text has no flag, and so never pays for this.
+func (sc *scanner) findTool(end int) {
+	for i := sc.toolFrom; i < end; i++ {
+		j := skip(sc.s, i, isNameByte)
+		if sc.tool = toolOf(sc.tool, sc.s[i:j]); !sc.command && at(sc.s, j) == '\n' && at(sc.s, j-1) != '\\' {
+			sc.tool = ""
+		}
+		i = j
+	}
+	sc.toolFrom = end
+}
+
 // takesSecret reports whether the argument after flag is a secret.
 func takesSecret(tool, flag string) bool {
-	return at(flag, 0) == '-' && isName(flag) && (flag == "--key" || secretName(flag) || slices.Contains(shortFlags[tool], flag))
+	return at(flag, 0) == '-' && isName(flag) && (flag == "--key" || secretName(flag) || slices.Contains(shortFlags(tool), flag))
 }
 
 // takesVariable reports whether the argument after flag is NAME=VALUE.
@@ -36,6 +57,7 @@ func takesVariable(flag string) bool { return flag == "-e" || flag == "--env" ||
 // flag hides the value of the flag s[i:j].
 func (sc *scanner) flag(i, j int) int {
 	s, flag := sc.s, sc.s[i:j]
+	sc.findTool(i)
 	if sc.tool == "mysql" && strings.HasPrefix(flag, "-p") && i+2 < len(s) && !isSpace(s[i+2]) {
 		return sc.value(i+2, " \t")
 	}
@@ -75,12 +97,16 @@ func isPortMapping(s string, v int) bool {
 
 // variable hides the value, at v, of the -e NAME=VALUE that starts at i.
 func (sc *scanner) variable(name string, i, v int) int {
-	if slices.Contains(harmlessByDefault, name) || !sc.command && !isUpperName(name) && !secretName(name) {
+	if !sc.command && !isUpperName(name) && !secretName(name) {
 		return 0
 	}
 	stop := " \t"
 	if isQuote(at(sc.s, i-1)) {
 		stop = sc.s[i-1 : i]
 	}
-	return sc.hide(valueAt(sc.s, v, stop))
+	start, end := valueAt(sc.s, v, stop)
+	if parts, readable := looks.Readable(name, sc.s[start:end]); readable && len(parts) == 0 || slices.Contains(harmlessByDefault, name) {
+		return 0
+	}
+	return sc.hide(start, end)
 }

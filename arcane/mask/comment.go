@@ -22,11 +22,12 @@ func appendComment(units []unit, text string, c span) []unit {
 // commentSpans hides the settings that are commented out, and what Text would.
 // amongVariables says that the comment stands where any key is a variable.
 func (m *Masker) commentSpans(s string, amongVariables bool) []span {
-	found := m.spans(place{}, s)
+	found := appendTold(appendGenerated(m.spans(place{}, s), s, 0), s)
+	remarks := 0
 	blockIndent := -1 // of a commented-out environment:
-	for i := 0; i < len(s); i = skip(s, lineEnd(s, i), isBreak) {
-		line := readCommentLine(s, i)
-		i = line.end
+	for i := 0; i < len(s); i = skip(s, i, isBreak) {
+		line := readSettingLine(s, i)
+		i = lineEnd(s, line.end)
 		if line.indent <= blockIndent {
 			blockIndent = -1
 		}
@@ -46,32 +47,39 @@ func (m *Masker) commentSpans(s string, amongVariables bool) []span {
 		case oneOf(line.name, notes), !isUpperName(line.name) && p.kind != secret && (!amongVariables || !isLower(line.name[0])):
 			continue
 		}
-		if m.sealed(place{kind: variable, name: line.name}) {
-			i = commentValueEnd(s, line)
-			start, end := line.value, i
-			if end-start >= 2 && isQuote(s[start]) && s[end-1] == s[start] {
-				start, end = start+1, end-1
-			}
-			found = appendValue(found, s, start, end)
+		start, end := line.value, commentValueEnd(s, line)
+		if remark := strings.Index(s[start:end], " #"); remark >= 0 && end == line.end && !isQuote(s[start]) && remarks < maxRemarks {
+			end, remarks = start+len(strings.TrimRight(s[start:start+remark], " \t")), remarks+1
+			i = end // The remark is read as a line of its own.
+		} else {
+			i = lineEnd(s, end)
 		}
+		if end-start >= 2 && isQuote(s[start]) && s[end-1] == s[start] {
+			start, end = start+1, end-1
+		}
+		spans, _ := m.variableSpans(line.name, s[:end], start, 0)
+		found = append(found, spans...)
 	}
 	return merged(found)
 }
 
-// commentLine is a line of a comment, read as NAME=VALUE or NAME: VALUE.
-type commentLine struct {
+// maxRemarks bounds how often one comment's lines are read again from a # in their middle.
+const maxRemarks = 200
+
+// settingLine is a line, commented out or not, read as NAME=VALUE or NAME: VALUE.
+type settingLine struct {
 	name       string // empty if it is neither
 	equals     bool
 	indent     int
 	value, end int
 }
 
-func readCommentLine(s string, i int) commentLine {
+func readSettingLine(s string, i int) settingLine {
 	end := i + len(strings.TrimRight(s[i:lineEnd(s, i)], " \t"))
 	s = s[:end]
 	marks := skip(s, i, isBlank)
 	start := skip(s, marks, func(c byte) bool { return c == '#' || isBlank(c) })
-	line := commentLine{indent: start - marks, end: end}
+	line := settingLine{indent: start - marks, end: end}
 	for _, lead := range []string{"- ", "export ", `"`, "'"} {
 		if strings.HasPrefix(s[start:], lead) {
 			start = skip(s, start+len(lead), isBlank)
@@ -93,17 +101,17 @@ func readCommentLine(s string, i int) commentLine {
 
 // commentValueEnd follows a value onto the next lines: to its closing quote, or
 // to the end of its block.
-func commentValueEnd(s string, line commentLine) int {
+func commentValueEnd(s string, line settingLine) int {
 	value, end := s[line.value:line.end], line.end
 	switch first := at(value, 0); {
-	case isQuote(first) && strings.IndexByte(value[1:], first) < 0:
-		if n := strings.IndexByte(s[end:], first); n >= 0 {
-			return end + n + 1
+	case isQuote(first):
+		closing := min(len(s), closingQuote(s, line.value)+1)
+		if closing > end || strings.HasPrefix(strings.TrimLeft(s[closing:end], " \t"), "# ") {
+			return closing
 		}
-		return len(s)
 	case len(value) <= 3 && (first == '|' || first == '>'):
 		for end < len(s) {
-			next := readCommentLine(s, skip(s, lineEnd(s, end), isBreak))
+			next := readSettingLine(s, skip(s, lineEnd(s, end), isBreak))
 			if next.indent <= line.indent {
 				break
 			}

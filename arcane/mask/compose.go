@@ -2,7 +2,6 @@ package mask
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,17 +12,21 @@ import (
 )
 
 // Compose masks a compose file. Only the hidden values change, and the result is
-// still YAML. A file that cannot be parsed is one placeholder.
+// still YAML. A file with a mistake in its YAML is masked line by line, more
+// strictly. One that is past the limits, or is not text, is one placeholder.
 func (m *Masker) Compose(text string) string { return m.maskFile(text, composeUnits) }
 
-var (
-	errPosition = errors.New("a value is not where the parser says")
-	errorLine   = regexp.MustCompile(`^yaml: (line \d+)`)
-)
+var errPosition = errors.New("a value is not where the parser says")
+
+// isMistake reports whether an error of parseYAML is the YAML library's complaint about a line.
+func isMistake(err error) bool { return err != nil && strings.HasPrefix(err.Error(), "yaml: ") }
 
 func composeUnits(m *Masker, text string) []unit {
 	units, err := readCompose(m, text)
-	if err != nil {
+	switch {
+	case isMistake(err):
+		return brokenUnits(m, text)
+	case err != nil:
 		return []unit{sealedUnit(text, unreadable, span{0, len(text)})}
 	}
 	return units
@@ -34,7 +37,7 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	m = m.repeating(f.secrets())
+	m = m.repeating(f.secrets()).inProject(f.project)
 
 	var units []unit
 	done, amongVariables := 0, false
@@ -51,7 +54,7 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 			units = appendComment(units, text, span{start, done})
 		}
 		for i := first; i < len(units); i++ {
-			units[i].hidden = m.commentSpans(units[i].value, amongVariables)
+			units[i].hidden, units[i].project = m.commentSpans(units[i].value, amongVariables), m.project
 		}
 	}
 	c := cursor{text: f.text, line: 1, column: 1, offset: len(text) - len(strings.TrimPrefix(text, envfile.BOM))}
@@ -73,18 +76,24 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 // scalarUnit hides what any of a scalar's uses would, and notes the uses that
 // would show some of it: Arcane reports each as a setting of its own.
 func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
-	u := unit{span: at, key: s.uses[0].path, value: s.value, flow: s.flow, style: unquoted, readable: map[string]bool{}}
+	u := unit{span: at, key: s.uses[0].path, value: s.value, flow: s.flow, style: unquoted, project: m.project}
 	first, start := s.uses[0].place.entry(s.value)
-	if first.name != "" && (start > 0 || s.uses[0].place.flag != "") {
+	if u.variable = first.kind == variable; first.name != "" && (start > 0 || s.uses[0].place.flag != "") {
 		u.key, u.prefix = u.key+"."+m.apply(place{kind: keyName}, first.name), start
 	}
 	u.key = m.apply(place{kind: keyName}, u.key)
 
+	if rest, ok := strings.CutPrefix(u.key, "services."); ok {
+		u.section, u.setting, _ = strings.Cut(rest, ".")
+	}
+
 	places, decoded := s.places(), false
+	spans, whole := map[place][]span{}, map[place]bool{}
 	for _, p := range places {
 		narrowed, _ := p.entry(s.value)
-		u.sealed = u.sealed || m.sealed(narrowed)
-		decoded = decoded || narrowed != p
+		spans[p], whole[p] = m.judge(p, s.value)
+		u.sealed = u.sealed || whole[p]
+		decoded = decoded || narrowed != p || p.kind == variable
 	}
 	switch style := s.node.Style; {
 	case style&yaml.DoubleQuotedStyle != 0:
@@ -95,15 +104,19 @@ func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
 		u.style, u.start, u.value = verbatim, body, text[body:at.end]
 	}
 
-	spans := map[place][]span{}
 	for _, p := range places {
-		spans[p] = m.spans(p, u.value)
+		if u.style == verbatim {
+			spans[p] = m.spans(p, u.value)
+		}
 		u.hidden = append(u.hidden, spans[p]...)
 	}
 	u.hidden = merged(u.hidden)
 	for _, use := range s.uses[1:] {
 		// Being repeated is not enough to stay hidden: a container's record has no such context.
-		if narrowed, _ := use.place.entry(s.value); !slices.Equal(spans[use.place], u.hidden) || u.sealed && !m.sealed(narrowed) {
+		if !slices.Equal(spans[use.place], u.hidden) || u.sealed && !whole[use.place] {
+			if u.readable == nil {
+				u.readable = map[string]bool{}
+			}
 			u.readable[use.path] = true
 		}
 	}

@@ -1,11 +1,13 @@
 package mask
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 // DotEnv masks a .env file. From a line that cannot be parsed to the end,
@@ -28,7 +30,7 @@ func dotEnvUnits(m *Masker, text string) []unit {
 	}
 	for i, u := range units {
 		if u.key == commentKey {
-			units[i].hidden = m.commentSpans(u.value, true)
+			units[i].hidden, units[i].project = m.commentSpans(u.value, true), m.project
 		}
 	}
 	return units
@@ -40,7 +42,7 @@ func isStray(text string, s envfile.Statement) bool {
 	if s.Kind == envfile.Inherited {
 		return !isUpperName(s.Key)
 	}
-	return strings.Trim(text[s.Value:s.End], "=") == "" && looksRandom(s.Key)
+	return strings.Trim(text[s.Value:s.End], "=") == "" && looks.Random(s.Key)
 }
 
 func (m *Masker) assignmentUnit(text string, s envfile.Statement) unit {
@@ -49,17 +51,21 @@ func (m *Masker) assignmentUnit(text string, s envfile.Statement) unit {
 		u.quote, u.value = u.value[:1], u.value[1:len(u.value)-1]
 	}
 	p := place{kind: variable, name: s.Key}
-	u.sealed = m.sealed(p)
-	if u.sealed && s.Quote == '\'' && !oneOf(u.value, booleans) {
-		p.kind = opaque // in single quotes, ${X} is no reference
+	u.variable, u.project = true, m.project
+	switch {
+	case s.IsRemark(text):
+		u.hidden, u.variable = m.commentSpans(u.value, true), false
+		return u
+	case s.Quote == '\'' && strings.Contains(u.value, "$") && !slices.Contains(m.harmless, s.Key):
+		p.kind = opaque // In single quotes, ${X} is no reference.
 	}
-	u.hidden = m.spans(p, u.value)
+	u.hidden, u.sealed = m.judge(p, u.value)
 	return u
 }
 
 func dotEnvSecrets(secrets []string, text string) []string {
 	for _, s := range envfile.Scan(text) {
-		if s.Kind != envfile.Assignment {
+		if s.Kind != envfile.Assignment || s.IsRemark(text) {
 			continue
 		}
 		value := text[s.Value:s.End]

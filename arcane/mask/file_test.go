@@ -19,7 +19,7 @@ services:
   env:
     image: nginx:${TAG:-latest}
     command: serve --port 80 --password «flag» --key ${API_KEY:-«default»}
-    build: {context: ., args: [V=«1»]}
+    build: {context: ., args: [V=«v»]}
     labels: {tier: app, "a.token": "«label»"}
     healthcheck:
       test: [CMD, check, ‹'›«long-Secret-1»‹'›, --token, ‹'›«split»‹'›]
@@ -38,7 +38,8 @@ services:
       BARE: $REF
       NEEDED: ${X:?set it}
       DEFAULT: ${X:-«a»${Y:-«b»}}
-      MIXED: "«postgres://u:»${PW}«@db»"
+      MIXED: "postgres://u:${PW}@db"
+      AROUND: "«a-»${PW}«-b»"
       JOINED: ${A}:${B}
       ESCAPED: ‹'›«$${NOT_A_REF}»‹'›
       HASH: ‹'›«$2y$10$abc»‹'›
@@ -71,8 +72,8 @@ services:
 #    image: redis
 configs:
   app:
-    content: ‹'›«>
-      anything»‹'›
+    content: >
+      «anything»
 secrets:
   db_password: {file: ./pw.txt}
   api: {environment: API_KEY}
@@ -80,16 +81,16 @@ secrets:
 services: {c: {environment: {A: ‹'›«second»‹'›}}}
 `,
 	"\uFEFFservices:\r\n  a:\r\n    environment: {É: ‹'›«é»‹'›, B: '«b»'} # C=«c»\r\n    image: x\r\n",
-	"services:\n  a:\n    environment:\n      A: ‹'›«1»‹'›\n      A: ‹'›«2»‹'›\n",
+	"services:\n  a:\n    environment:\n      A: ‹'›«c»‹'›\n      A: ‹'›«b»‹'›\n",
 	"services:\n  a:\n    environment:\n      - A=«b»: ‹'›«c»‹'›\n",
-	"«services: [oops\n  PASSWORD: x\n»", "«just text»", "«a: &a [*a]»", "«\xff\xfea\x00»", "", "# only a remark\n",
+	"services: [oops\n  PASSWORD: «x»\n", "«just text»", "«a: &a [*a]»", "«\xff\xfea\x00»", "", "# only a remark\n",
 }
 
 var dotEnvFiles = []string{
 	"\uFEFF# Note: see https://example.com\r\nexport A = «x y» # why\r\nB: «yaml»\r\nTZ=UTC\r\n\r\nOFF=false\r\nEMPTY=\r\nPASSED_ON\r\n",
 	"A=\"«one\n# two \\\" x»\" B='«${literal}»'\nC=${A}\nD=\"${X:-«d»}\"\nE=«pa$word#1»\nA=«again»",
 	"#PASSWORD=«old»\n# export B=\"«one\n# two»\"\n# TZ=UTC\n# it was token=«x» once\n",
-	"A=«1»\n«B=\"unterminated\nC=next»\n", "KEY=«QUJD»\n«abcDEF»\n«Zx81kQp07LmA92bc==»\nTZ=UTC\n", "PATH=http://u:«p»@h\n",
+	"A=«a»\n«B=\"unterminated\nC=next»\n", "KEY=«QUJD»\n«abcDEF»\n«Zx81kQp07LmA92bc==»\nTZ=UTC\n", "PATH=http://u:«p»@h\n",
 }
 
 func TestCompose(t *testing.T) { expect(t, New(nil).Compose, composeFiles...) }
@@ -175,7 +176,7 @@ func TestRestoreComposeRefuses(t *testing.T) {
 	for _, c := range []struct{ old, new, want string }{
 		{`A: "§"`, `Z: "§"`, "services.web.environment.Z (line 8): no value was hidden"},
 		{"TZ: UTC", "TZ: §", "environment.TZ (line 11): no value was hidden"},
-		{"  db:", "  other:", "services.other."},
+		{"      - A=§\n", "  other:\n    environment:\n      - A=§\n", "services.other."},
 		{"- A=§", "- A=§\n      - A=§", "services.db.environment.A (line 16): no value"},
 		{`A: "§"`, `A: "§x"`, "environment.A (line 8): the text around"},
 		{`A: "§"`, `A: "**REDACTED**"`, "holds a placeholder"},
@@ -246,11 +247,11 @@ func TestChanges(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	got = m.DotEnvChanges("A=1\nB=2\nC=3\nD=4\nE=5\nF=6\nF=7\nTZ=UTC", "A='1'\nB=x\nD=\nE=true\nF=7\nF=6\nNEW=1")
+	got = m.DotEnvChanges("A=a\nB=b\nC=c\nD=d\nE=e\nF=f\nF=g\nTZ=UTC", "A='a'\nB=x\nD=\nE=true\nF=g\nF=f\nNEW=a")
 	if diff := cmp.Diff(Changes{Dropped: []string{"C", "D"}, Changed: []string{"B", "E", "F"}}, got); diff != "" {
 		t.Error(diff)
 	}
-	if got = m.ComposeChanges("services: [oops", shop); len(got.Dropped) != 1 {
+	if got = m.ComposeChanges("just text", shop); len(got.Dropped) != 1 {
 		t.Errorf("replacing an unreadable file: %v", got)
 	}
 }

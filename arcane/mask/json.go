@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"strings"
 	"sync"
 
@@ -22,8 +23,10 @@ func (m *Masker) JSON(doc []byte) []byte {
 	w.text = string(doc)
 
 	err := w.run(m, doc)
-	if err == nil && len(w.secrets) > 0 {
-		err = w.run(m.repeating(w.secrets), doc)
+	if err == nil && (len(w.secrets) > 0 || len(w.project) > 0) {
+		if wiser := m.repeating(w.secrets).inProject(w.project); len(w.project) > 0 || w.repeats(wiser) {
+			err = w.run(wiser, doc)
+		}
 	}
 	if err != nil {
 		return []byte(`"` + Placeholder + `"`)
@@ -34,12 +37,22 @@ func (m *Masker) JSON(doc []byte) []byte {
 	return append(w.out, doc[w.done:]...)
 }
 
+// repeats reports whether what the first run left readable may hold a secret that
+// m has learned since. One search is much cheaper than a second run.
+func (w *jsonWalker) repeats(m *Masker) bool {
+	left := string(w.out) + w.text[w.done:]
+	// An escape can hide a secret from the search, or join it to the word before.
+	return strings.Contains(left, `\`) || m.literals.find(nil, left, inCommands) != nil
+}
+
 type jsonWalker struct {
 	m       *Masker
 	input   bytes.Buffer
 	decoder jsontext.Decoder
 	text    string   // the document, so that its strings cost no allocation each
 	secrets []string // found in environments, to be hidden where they are repeated
+	project project  // told by a compose file, for the .env file beside it
+	file    string   // the path that the current object has named
 	out     []byte   // the masked form of text[:done]; nil until something changes
 	done    int
 	keys    map[string]kind // the clean keys seen so far, which every row of a list repeats
@@ -51,6 +64,7 @@ var walkers = sync.Pool{New: func() any { return &jsonWalker{keys: map[string]ki
 
 func (w *jsonWalker) release() {
 	w.m, w.input, w.text, w.secrets, w.out = nil, bytes.Buffer{}, "", nil, nil
+	w.project, w.file = nil, ""
 	w.decoder.Reset(&w.input)
 	clear(w.keys)
 	walkers.Put(w)
@@ -76,7 +90,7 @@ func (w *jsonWalker) value(p place) (string, error) {
 		return "", w.container(p, kind)
 	}
 	s, at, err := w.read()
-	if kind == '0' && w.m.sealed(p) && (p.kind != secret || strings.Contains(strings.ToLower(p.name), "passw")) {
+	if kind == '0' && w.hidesNumber(p, w.text[at.start:at.end]) {
 		w.replace(at, Placeholder)
 	} else if kind == '"' {
 		if masked := w.mask(p, s); masked != s {
@@ -84,6 +98,13 @@ func (w *jsonWalker) value(p place) (string, error) {
 		}
 	}
 	return s, err
+}
+
+func (w *jsonWalker) hidesNumber(p place, number string) bool {
+	if p.kind == variable {
+		return len(w.m.spans(p, number)) > 0
+	}
+	return p.kind == opaque || p.kind == secret && strings.Contains(strings.ToLower(p.name), "passw")
 }
 
 // read takes the next scalar, and returns its place in the text and, for a string, its value.
@@ -142,8 +163,11 @@ func (w *jsonWalker) members(p place) error {
 			value = place{kind: variable, name: s}
 		} else if key == "location" { // Arcane's validation errors echo the request
 			value = place{kind: opaque}
+		} else if key == "path" || key == "relativePath" {
+			w.file = s
 		}
 	}
+	w.file = ""
 	return nil
 }
 
@@ -169,6 +193,8 @@ func (w *jsonWalker) mask(p place, s string) string {
 		p = place{} // the name of an Arcane environment
 	case p.kind == environment && !p.listed:
 		return w.dotEnv(s)
+	case p.kind == document:
+		return w.m.File(p.name, s)
 	case p.kind == plain:
 		switch p.name {
 		case "composeContent", "dockerCompose", "overrideContent":
@@ -178,6 +204,8 @@ func (w *jsonWalker) mask(p place, s string) string {
 		case "content":
 			if isCompose(s) {
 				return w.compose(s)
+			} else if w.file != "" {
+				return w.m.File(w.file, s)
 			}
 			return w.dotEnv(s)
 		case "params": // callers may send them as a string of JSON
@@ -199,6 +227,8 @@ func (w *jsonWalker) dotEnv(text string) string {
 func (w *jsonWalker) compose(text string) string {
 	if file, err := parseYAML(text); err == nil {
 		w.secrets = append(w.secrets, file.secrets()...)
+		maps.Copy(file.project, w.project)
+		w.project = file.project
 	}
 	return w.m.Compose(text)
 }

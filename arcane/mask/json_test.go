@@ -9,12 +9,15 @@ import (
 )
 
 var documents = []string{
-	`{"config":{"env":["DB=«postgres://u:p@db»","TZ=UTC","DEBUG=true","EMPTY=","BARE","MINE=ok"]}}`,
-	`{"z":1, "environment": {"A":"«1»", "N":‹"›«1234»‹"›, "B":false, "U":null, "name":"«x»", "TZ":"http://u:«p»@h"}, "a":2}`,
-	`{"Env":["A=«b»"],"build":{"args":{"V":"«1»"}},"buildArgs":["V=«1»"]}`,
+	`{"config":{"env":["DB=postgres://u:«p»@db","TZ=UTC","DEBUG=true","EMPTY=","BARE","MINE=ok"]}}`,
+	`{"z":1, "environment": {"A":"«a»", "PORT":80, "N":‹"›«1234»‹"›, "B":false, "U":null, "name":"«x:y»", "TZ":"http://u:«p»@h"}, "a":2}`,
+	`{"Env":["A=«b»"],"build":{"args":{"V":"«v»"}},"buildArgs":["V=«v»"]}`,
 	`{"envVars":"A=«b»\nTZ=UTC","envContent":"# OLD=«x»\nA='«b»'"}`,
 	`{"dockerCompose":"services:\n  a:\n    environment:\n    - A=«b»\n"}`,
-	`{"composeContent":"«services: [oops»"}`,
+	`{"composeContent":"«just text»"}`,
+	`{"envContent":"TAG_OF=edge\nOTHER=«edge»","composeContent":"services: {a: {image: 'x:${TAG_OF}'}}"}`,
+	`{"files":{"app.ini":"port = 80\npassword = «x»","a.key":"«any thing»","gone":null},"list":{"files":["a",{"name":"b"}]}}`,
+	`{"includeFiles":[{"path":"nginx.conf","content":"listen 80;"}]}`,
 	`{"includeFiles":[{"path":"a.yaml","content":"services: {a: {image: x, environment: [A=«b»]}}"},{"content":"A=«b»"},{"content":"«any text!»"}]}`,
 	`{"envVariables":[{"key":"A","value":"«b»"},{"name":"TZ","value":"UTC"}],"data":[{"key":"G","value":"«c»"}]}`,
 	`{"errors":[{"location":"body.x","value":{"name":"«x»"}},{"location":"body","value":"«{\"a\":»"}]}`,
@@ -26,7 +29,7 @@ var documents = []string{
 	`{"edits":[{"old":"«TZ: a»","new":"«b»"}],"unsetEnv":["A"],"params":"{\"env\":{\"A\":\"«b»\"}}"}`,
 	`{"token":"«t»","accessToken":"«t»","sshKey":"«k»","password":‹"›«1234»‹"›,"credentials":{"a":"«b»"},"pass\u0077ord":"«x»","token":"«again»"}`,
 	`{"command":["run","«CANARY-dotenv»"],"labels":{"x":"a «CANARY-dotenv»"},"envContent":"DB_PASSWORD=«CANARY-dotenv»"}`,
-	`{"image":"postgres:16","cmd":["login","«postgres»"],"env":["PASSWORD=«postgres»","LEVEL=«info»"],"note":"info"}`,
+	`{"image":"postgres:16","cmd":["login","«postgres»"],"env":["PASSWORD=«postgres»","LEVEL=info"],"note":"info"}`,
 	`{"«our-own-api-key»":["«our-own-api-key»"]}`, `"http://u:«p»@h"`,
 
 	`{"env":"nas","environment":"local","environments":["nas"],"revision":"Zx81kQp07LmA92bcZx81kQ","approval":"a1b2","job":"j-1","authType":"http",` +

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 // reach says where a known secret is looked for. Each includes those before it.
@@ -97,9 +99,27 @@ func appendSecrets(secrets []string, key, value string) []string {
 	if len(value) < minLiteral || harmlessValue(value) || isUpperName(value) && strings.Contains(value, "_") && isWord(strings.ReplaceAll(value, "_", "")) {
 		return secrets // the last is the name of another variable
 	}
+	if value[0] == '#' && all(value[1:], func(c byte) bool { return isLetter(c) || c == ' ' }) {
+		return secrets // KEY= # optional: Compose takes the remark for the value, but it is no secret.
+	}
+	parts, readable := looks.Readable(key, value)
+	for _, part := range parts {
+		for piece := range strings.SplitSeq(value[part.Start:part.End], "/") {
+			if looks.Generated(piece) && !strings.Contains(piece, "${") {
+				secrets = append(secrets, piece)
+			}
+		}
+	}
+	if readable && len(parts) == 0 {
+		return secrets
+	}
+	oneWord := !readable && !describes(key) && !strings.ContainsAny(value, " $")
+	if oneWord && (looks.NamesSecret(key) && !all(value, isDigit) || looks.Generated(value) && !strings.Contains(value, "sha256:")) {
+		secrets = append(secrets, value)
+	}
 	if secretName(key) {
 		for _, s := range appendValue(nil, value, 0, len(value)) {
-			if s.end-s.start == len(value) || looksRandom(value[s.start:s.end]) || strings.HasSuffix(value[:s.start], "-") {
+			if s.end-s.start == len(value) || looks.Random(value[s.start:s.end]) || strings.HasSuffix(value[:s.start], "-") {
 				secrets = append(secrets, value[s.start:s.end])
 			}
 		}
@@ -114,38 +134,13 @@ func appendSecrets(secrets []string, key, value string) []string {
 	if describes(key) && !strings.Contains(value, "://") {
 		return secrets
 	}
-	if looksRandom(value) && !strings.ContainsAny(value, ": ") && !strings.Contains(value, "${") {
+	if looks.Random(value) && !strings.ContainsAny(value, ": ") && !strings.Contains(value, "${") {
 		secrets = append(secrets, value)
 	}
 	for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("/?&=,;:@ \r\n\"'", r) }) {
-		if looksRandom(part) && !strings.Contains(value, "sha256:") {
+		if looks.Random(part) && !strings.Contains(value, "sha256:") {
 			secrets = append(secrets, part)
 		}
 	}
 	return secrets
-}
-
-// looksRandom reports whether s is long and keeps changing between digits,
-// small letters and capitals, which names and words do not.
-func looksRandom(s string) bool {
-	if len(s) < 16 {
-		return false
-	}
-	changes, last := 0, 0
-	for i := range len(s) {
-		class := 0
-		switch c := s[i]; {
-		case isDigit(c):
-			class = 1
-		case isLower(c):
-			class = 2
-		case isUpper(c):
-			class = 3
-		}
-		if class != 0 && last != 0 && class != last {
-			changes++
-		}
-		last = class
-	}
-	return changes*5 >= len(s)
 }

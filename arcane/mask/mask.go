@@ -1,9 +1,9 @@
 // Package mask hides secrets in whatever leaves rarcane, and puts them back
 // when a masked file is written again.
 //
-// Secrets hide under harmless names, so in an environment every value is hidden
-// unless it is known to be harmless. Everywhere else a value is hidden by its
-// name, its shape, or because it is known to be a secret.
+// Secrets hide under harmless names, so a variable's value is hidden unless its
+// key and its shape show it to be harmless. Everywhere else a value is hidden by
+// its name, by its shape, or because it is known to be a secret.
 package mask
 
 import (
@@ -19,6 +19,7 @@ const Placeholder = "***REDACTED***"
 type Masker struct {
 	harmless []string
 	literals *literals
+	project  project
 }
 
 var harmlessByDefault = []string{
@@ -34,7 +35,7 @@ func New(harmlessKeys []string, secrets ...string) *Masker {
 // With returns a Masker that also hides the given secrets. One of fewer than
 // four bytes is ignored, since hiding it would only point it out.
 func (m *Masker) With(secrets ...string) *Masker {
-	return m.knowing(secrets, func(string) reach { return inNames })
+	return m.withLiterals(secrets, func(string) reach { return inNames })
 }
 
 // WithEnv returns a Masker for a container's logs. From KEY=VALUE entries it
@@ -46,7 +47,7 @@ func (m *Masker) WithEnv(env []string) *Masker {
 		key, value, _ := strings.Cut(entry, "=")
 		secrets = appendSecrets(secrets, key, value)
 	}
-	return m.knowing(secrets, func(string) reach { return inValues })
+	return m.withLiterals(secrets, func(string) reach { return inValues })
 }
 
 // WithDotEnv returns a Masker that also hides a .env file's secrets where other
@@ -56,19 +57,23 @@ func (m *Masker) WithDotEnv(text string) *Masker {
 	return m.repeating(dotEnvSecrets(nil, text))
 }
 
-// WithCompose is WithDotEnv for a compose file.
+// WithCompose is WithDotEnv for a compose file. The Masker also learns the names of
+// the services, and which variables make up images, ports and mounts; those show.
 func (m *Masker) WithCompose(text string) *Masker {
+	if m == nil || text == "" {
+		return m
+	}
 	file, err := parseYAML(text)
 	if err != nil {
 		return m
 	}
-	return m.repeating(file.secrets())
+	return m.repeating(file.secrets()).inProject(file.project)
 }
 
 // repeating learns secrets that were found in one part of a document, for the
 // rest of it. A password such as "postgres" is not looked for in images and names.
 func (m *Masker) repeating(secrets []string) *Masker {
-	return m.knowing(secrets, func(secret string) reach {
+	return m.withLiterals(secrets, func(secret string) reach {
 		if len(secret) < 8 || isWord(secret) {
 			return inCommands
 		}
@@ -76,30 +81,37 @@ func (m *Masker) repeating(secrets []string) *Masker {
 	})
 }
 
-func (m *Masker) knowing(secrets []string, reachOf func(string) reach) *Masker {
+func (m *Masker) withLiterals(secrets []string, reachOf func(string) reach) *Masker {
 	if m == nil || len(secrets) == 0 {
 		return m
 	}
-	return &Masker{harmless: m.harmless, literals: m.literals.with(secrets, reachOf)}
+	return &Masker{harmless: m.harmless, literals: m.literals.with(secrets, reachOf), project: m.project}
 }
 
 // Text masks free text: logs, errors, descriptions. Clean text costs one scan
 // and no allocation.
 func (m *Masker) Text(s string) string {
-	if m == nil || scan(s, place{}) == nil && m.literals.find(nil, s, inValues) == nil {
+	if m == nil {
 		return s
 	}
-	return m.apply(place{}, s)
+	found := m.literals.find(scan(s, place{}), s, inValues)
+	if found == nil {
+		return s
+	}
+	if masked := hide(s, merged(found)); masked != s {
+		return m.apply(place{}, masked)
+	}
+	return s
 }
 
 // apply masks a string that stands at p.
 func (m *Masker) apply(p place, s string) string {
-	return settle(s, func(s string) string { return hide(s, m.spans(p, s)) })
+	return untilStable(s, func(s string) string { return hide(s, m.spans(p, s)) })
 }
 
-// settle masks until nothing changes: hiding one value can take away a quote or
+// untilStable masks until nothing changes: hiding one value can take away a quote or
 // a space that had kept a rule from matching the next.
-func settle(s string, mask func(string) string) string {
+func untilStable(s string, mask func(string) string) string {
 	for range 8 {
 		masked := mask(s)
 		if masked == s {

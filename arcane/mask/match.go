@@ -26,6 +26,32 @@ func groupByKey(units []unit) map[string][]unit {
 	return groups
 }
 
+// followRenames files the originals of a service or a section that is gone under
+// the key of the same setting in one that is new, where only one of each has it.
+func followRenames(originals map[string][]unit, before, after []unit) {
+	gone, added := keysMissingFrom(after, before), keysMissingFrom(before, after)
+	for setting, keys := range added {
+		if len(keys) == 1 && len(gone[setting]) == 1 {
+			originals[keys[0]] = originals[gone[setting][0]]
+		}
+	}
+}
+
+// keysMissingFrom lists, by setting, the keys of the units that hide something in a section that others lack.
+func keysMissingFrom(others, units []unit) map[string][]string {
+	sections, seen, keys := map[string]bool{}, map[string]bool{}, map[string][]string{}
+	for _, u := range others {
+		sections[u.section], seen[u.key] = true, true
+	}
+	for _, u := range units {
+		// In a file read by lines, a setting may also move to a section that stays.
+		if u.setting != "" && len(u.hidden) > 0 && !seen[u.key] && (!sections[u.section] || u.style == verbatim) {
+			seen[u.key], keys[u.setting] = true, append(keys[u.setting], u.key)
+		}
+	}
+	return keys
+}
+
 // fill finds the values for the units of one key. On failure it returns the unit at fault.
 func fill(fillings map[int]filling, units []unit, group []int, originals []unit) (int, error) {
 	// First the units that are as they were shown.
@@ -109,7 +135,7 @@ func fillPieces(fillings map[int]filling, units []unit, changed []int, pool map[
 		holes := placeholders(value)
 		pieces := make([]string, len(holes))
 		for k, hole := range holes {
-			label := labelOf(value, hole)
+			label := labelOf(value, hole, units[i].project)
 			if len(pool[label]) == 0 {
 				return i, errAltered
 			}
@@ -144,7 +170,7 @@ func placeholders(s string) (holes []span) {
 func (u unit) labels() (labels []string) {
 	masked, growth := u.masked(), 0
 	for _, s := range u.hidden {
-		labels = append(labels, labelOf(masked, span{s.start + growth, s.start + growth + len(Placeholder)}))
+		labels = append(labels, labelOf(masked, span{s.start + growth, s.start + growth + len(Placeholder)}, u.project))
 		growth += len(Placeholder) - (s.end - s.start)
 	}
 	return labels
@@ -154,16 +180,23 @@ func (u unit) labels() (labels []string) {
 const maxLabel = 512
 
 // labelOf names a placeholder by what says where its value goes: the flag or
-// name before it and, in a URL, the user and the host.
-func labelOf(masked string, hole span) string {
+// name before it and, in a URL, the user and the host. The project's own
+// services count as one host, so that a wrong address can be corrected.
+func labelOf(masked string, hole span, p project) string {
 	const spaces = " \t\r\n"
 	before := strings.TrimRight(masked[max(0, hole.start-maxLabel):hole.start], spaces+`"'\`)
 	label := strings.TrimLeft(before[strings.LastIndexAny(before, spaces)+1:], `"'#`)
 
 	after := masked[hole.end:min(len(masked), hole.end+maxLabel)]
 	after = after[:strings.IndexAny(after+" ", spaces+`/"'`)]
-	if strings.Contains(after, "@") {
-		label += after
+	if rest, address, ok := strings.Cut(after, "@"); ok {
+		host, port, _ := strings.Cut(address, ":")
+		if strings.Trim(port, "0123456789") == "" {
+			if address = host; p.has(isService, host) || host == "localhost" || host == "127.0.0.1" {
+				address = ""
+			}
+		}
+		label += rest + "@" + address
 	}
 	return label
 }

@@ -3,6 +3,8 @@ package mask
 import (
 	"slices"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 var (
@@ -14,7 +16,7 @@ var (
 	}
 	// secretWords make a name secret only as its whole last word.
 	secretWords = []string{"auth", "creds", "dsn", "jwt", "pat", "pepper", "pin", "psk", "pw", "salt"}
-	notSecret   = []string{"bypass", "compass", "proxy_pass", "oldpwd", "no-password", "no-auth"}
+	notSecret   = []string{"bypass", "compass", "proxy_pass", "fastcgi_pass", "uwsgi_pass", "grpc_pass", "oldpwd", "no-password", "no-auth"}
 	// openKeys are the words before "key" that make it an ordinary one.
 	openKeys = []string{"public", "pub", "sort", "cache", "primary", "foreign", "idempotency", "host", "routing", "partition", "sandbox", "gpg"}
 	// qualifiers may follow the word that matters: SECRET_KEY_BASE, PASSWORD_HASH.
@@ -53,7 +55,8 @@ func secretName(name string) bool {
 		return before != "" && !oneOf(before, openKeys)
 	}
 	return isUpperName(name) && !oneOf(word, descriptors) &&
-		(strings.Contains(name, "PASSWORD") || strings.Contains(name, "SECRET") || strings.Contains(name, "TOKEN") || strings.Contains(name, "API_KEY"))
+		(strings.Contains(name, "PASSWORD") || strings.Contains(name, "SECRET") || strings.Contains(name, "TOKEN") || strings.Contains(name, "API_KEY")) &&
+		!looks.Measures(word)
 }
 
 func describes(name string) bool {

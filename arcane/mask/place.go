@@ -1,7 +1,6 @@
 package mask
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -15,6 +14,9 @@ const (
 	environment             // a list or map of variables
 	variable                // the value of one variable
 	pairs                   // labels and options, as a list of name=value or a map
+	label                   // the value of one label or option
+	files                   // a map from the paths of files to their text
+	document                // the text of a program's configuration
 	command                 // a command line, or one of its arguments
 	opaque                  // anything, so all of it is hidden
 )
@@ -36,6 +38,10 @@ func (p place) field(key string) place {
 		return p
 	case environment:
 		return place{kind: variable, name: key}
+	case files:
+		if !p.listed {
+			return place{kind: document, name: key}
+		}
 	}
 	var buffer [24]byte
 	lower := buffer[:0]
@@ -58,9 +64,11 @@ func (p place) field(key string) place {
 		next.kind = pairs
 	case "edits":
 		next.kind = opaque
+	case "files":
+		next.kind = files
 	}
 	if p.kind == pairs && next.kind != command {
-		next.kind = plain // a label may be called anything
+		next.kind = labelKind(key) // A label may be called anything.
 	}
 	if secretName(key) || p.kind == secret && strings.EqualFold(p.name, "credentials") {
 		next.kind = secret
@@ -95,35 +103,59 @@ func (p place) entry(s string) (place, int) {
 		return place{kind: variable}, 0
 	case p.flag != "" && !strings.HasPrefix(s, "--"):
 		return place{kind: secret, name: p.flag}, 0
-	case assigns && isName(name) && secretName(name) && (p.kind == pairs || p.listed && name[0] == '-'):
+	case assigns && p.kind == pairs && !strings.ContainsAny(name, ": \n"):
+		return place{kind: labelKind(name), name: name}, len(name) + 1
+	case assigns && isName(name) && secretName(name) && p.listed && name[0] == '-':
 		return place{kind: secret, name: name}, len(name) + 1
 	}
 	return p, 0
 }
 
-// sealed reports whether the value at p is hidden as a whole, and not only where it holds a secret.
-func (m *Masker) sealed(p place) bool {
-	return p.kind == secret || p.kind == opaque || p.kind == variable && !slices.Contains(m.harmless, p.name)
+// labelKind is the rule for the value of a label.
+func labelKind(name string) kind {
+	switch {
+	case strings.HasPrefix(name, "com.docker."), strings.HasPrefix(name, "org.opencontainers."): // These are full of ids and digests.
+		return plain
+	case secretName(name), strings.Contains(name, ".basic_auth."), strings.Contains(name, ".basicauth.") && strings.HasPrefix(name, "caddy"):
+		return secret
+	case describes(name):
+		return plain
+	}
+	return label
 }
 
 // spans lists, merged, what to hide of a string that stands at p.
 func (m *Masker) spans(p place, s string) []span {
+	found, _ := m.judge(p, s)
+	return found
+}
+
+// judge is spans that also says whether the value is hidden as a whole, and not only where it holds a secret.
+func (m *Masker) judge(p place, s string) (found []span, whole bool) {
 	p, start := p.entry(s)
-	var found []span
 	r := inValues
 	switch {
 	case p.kind == opaque && s != "":
-		return []span{{0, len(s)}}
-	case m.sealed(p) && (p.kind != secret || !harmlessValue(s[start:])):
-		found, r = appendValue(nil, s, start, len(s)), inNames
+		return []span{{0, len(s)}}, true
+	case p.kind == document:
+		return m.configSpans(s, false), false
+	case p.kind == variable:
+		found, whole = m.variableSpans(p.name, s, start, 0)
+	case p.kind == secret && !harmlessValue(s[start:]):
+		found, whole = appendValue(nil, s, start, len(s)), true
 	case p.kind == command:
-		found, r = scan(s, p), inCommands
+		found, r = appendGenerated(scan(s, p), s, 0), inCommands
+	case p.kind == label:
+		found = appendGenerated(scan(s, p), s, start)
 	case p.kind == keyName:
 		found, r = scan(s, p), inNames
 	default:
 		found = scan(s, p)
 	}
-	return merged(m.literals.find(found, s, r))
+	if whole {
+		r = inNames
+	}
+	return merged(m.literals.find(found, s, r)), whole
 }
 
 // learn appends the secrets that a string at p shows to be secrets.

@@ -95,9 +95,9 @@ type format struct {
 }
 
 var (
-	masker        = New(nil, "our-own-api-key")
-	composeFormat = format{masker.Compose, masker.RestoreCompose, masker.ComposeChanges}
-	dotEnvFormat  = format{masker.DotEnv, masker.RestoreDotEnv, masker.DotEnvChanges}
+	masker      = New(nil, "our-own-api-key")
+	composeText = format{masker.Compose, masker.RestoreCompose, masker.ComposeChanges}
+	dotEnvText  = format{masker.DotEnv, masker.RestoreDotEnv, masker.DotEnvChanges}
 )
 
 func (f format) roundTrips(t rapid.TB, text string) string {
@@ -147,7 +147,7 @@ func TestGeneratedFiles(t *testing.T) {
 	for name, c := range map[string]struct {
 		format
 		gen func(*rapid.T) string
-	}{"compose": {composeFormat, genCompose}, "dotenv": {dotEnvFormat, genDotEnv}} {
+	}{"compose": {composeText, genCompose}, "dotenv": {dotEnvText, genDotEnv}} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			text := c.gen(t)
 			c.survivesAnEdit(t, text)
@@ -168,15 +168,15 @@ func fuzzFormat(f *testing.F, format format, files []string) {
 	f.Fuzz(func(t *testing.T, text string) { format.roundTrips(t, text) })
 }
 
-func FuzzCompose(f *testing.F) { fuzzFormat(f, composeFormat, composeFiles) }
-func FuzzDotEnv(f *testing.F)  { fuzzFormat(f, dotEnvFormat, dotEnvFiles) }
+func FuzzCompose(f *testing.F) { fuzzFormat(f, composeText, composeFiles) }
+func FuzzDotEnv(f *testing.F)  { fuzzFormat(f, dotEnvText, dotEnvFiles) }
 
 func FuzzRestore(f *testing.F) {
 	original := strings.ReplaceAll(shop, "s-", "CANARY-")
 	f.Add(masker.Compose(original))
 	f.Fuzz(func(t *testing.T, edited string) {
 		if !strings.Contains(edited, "CANARY") {
-			composeFormat.revealsNothing(t, edited, original)
+			composeText.revealsNothing(t, edited, original)
 		}
 	})
 }

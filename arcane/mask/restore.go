@@ -9,28 +9,63 @@ import (
 	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+	"github.com/rarcane-go/rarcane/arcane/internal/yamldoc"
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 // RestoreCompose gives each placeholder in edited the value that the same
-// setting of the same service has in original. It refuses a placeholder that was
-// moved, copied or altered, and an edit after which a value would no longer be
-// hidden. Errors name the key and never a value. Even a nil Masker restores.
+// setting of the same service has in original. A service may be renamed, and a
+// line commented in or out. It refuses a placeholder that was otherwise moved,
+// copied or altered, and an edit after which a value would no longer be hidden.
+// Errors name the key and never a value. Even a nil Masker restores.
 func (m *Masker) RestoreCompose(edited, original string) (string, error) {
-	if strings.Contains(edited, Placeholder) && edited != Placeholder {
-		if _, err := parseYAML(edited); err != nil {
-			where := "the compose file"
-			if line := errorLine.FindStringSubmatch(err.Error()); line != nil {
-				where += " near " + line[1]
+	m = cmp.Or(m, New(nil))
+	if !strings.Contains(edited, Placeholder) {
+		return m.restore(edited, original, composeUnits)
+	}
+	if edited == m.Compose(original) {
+		return original, nil
+	}
+	if _, err := parseYAML(original); isMistake(err) {
+		return m.restoreMended(edited, original)
+	}
+	_, err := parseYAML(edited)
+	if limit, ok := errors.AsType[yamldoc.LimitError](err); ok {
+		return "", fmt.Errorf("the compose file %w", limit)
+	}
+	if err != nil && edited != Placeholder {
+		where := "the compose file"
+		if line, _, ok := strings.Cut(strings.TrimPrefix(err.Error(), "yaml: "), ":"); ok && strings.HasPrefix(line, "line ") {
+			where += " near " + line
+		}
+		return "", fmt.Errorf("%s is not valid YAML, so its hidden values cannot be put back; check indentation and quotes", where)
+	}
+	return m.restoreToggling(edited, original, composeUnits)
+}
+
+// restoreMended restores an edit of a file that was not valid YAML. The mended
+// file is masked less strictly, but must still hide every variable that was hidden.
+func (m *Masker) restoreMended(edited, original string) (string, error) {
+	restored, err := m.restore(edited, original, brokenUnits)
+	if err != nil {
+		return "", err
+	}
+	shown := m.Compose(restored)
+	for _, u := range brokenUnits(m, original) {
+		for _, s := range u.hidden {
+			piece := u.value[s.start:s.end]
+			if _, readable := looks.Readable(u.setting, piece); !readable && (isUpperName(u.setting) || secretName(u.setting)) &&
+				strings.Contains(shown, piece) && !strings.Contains(edited, piece) && !strings.ContainsAny(piece, "#{[") {
+				return "", fmt.Errorf("%s: %w", u.key, errExposed)
 			}
-			return "", fmt.Errorf("%s is not valid YAML, so its hidden values cannot be put back; check indentation and quotes", where)
 		}
 	}
-	return m.restore(edited, original, composeUnits)
+	return restored, nil
 }
 
 // RestoreDotEnv is RestoreCompose for a .env file.
 func (m *Masker) RestoreDotEnv(edited, original string) (string, error) {
-	return m.restore(edited, original, dotEnvUnits)
+	return cmp.Or(m, New(nil)).restoreToggling(edited, original, dotEnvUnits)
 }
 
 // remnant is what is left of a placeholder that has lost some of its stars.
@@ -45,10 +80,12 @@ type filling struct {
 
 func (m *Masker) restore(edited, original string, read reader) (string, error) {
 	m = cmp.Or(m, New(nil))
-	if edited == m.maskFile(original, read) {
+	originals := read(m, original)
+	if edited == maskUnits(original, originals) || strings.Contains(edited, Placeholder) && edited == m.maskFile(original, read) {
 		return original, nil
 	}
-	units, before := read(m, edited), groupByKey(read(m, original))
+	units, before := read(m, edited), groupByKey(originals)
+	followRenames(before, originals, units)
 	fillings := map[int]filling{}
 	for _, group := range groupIndexes(units) {
 		if i, err := fill(fillings, units, group, before[units[group[0]].key]); err != nil {

@@ -3,6 +3,8 @@ package mask
 import (
 	"slices"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 // tokenPrefixes start the credentials of services that a homelab talks to.
@@ -31,10 +33,21 @@ func isToken(word string) bool {
 // webhooks are the addresses whose path is the credential.
 var webhooks = []string{"discord.com/api/webhooks/", "discordapp.com/api/webhooks/", "hooks.slack.com/services/", "api.telegram.org/bot", "hc-ping.com/"}
 
+// notifiers are the schemes that Shoutrrr and Apprise give to notification
+// services. Each puts its token somewhere else, so all of the address is hidden.
+var notifiers = []string{
+	"apprise", "apprises", "bark", "discord", "gchat", "generic", "googlechat", "gotify", "gotifys", "hassio", "ifttt", "join", "mailgun", "matrix",
+	"matrixs", "mattermost", "mmost", "msteams", "ntfy", "ntfys", "opsgenie", "pagerduty", "pbul", "pover", "pushbullet", "pushover", "rocketchat",
+	"sendgrid", "slack", "teams", "telegram", "tgram", "twilio", "zulip",
+}
+
 // url hides the credentials of the URL whose scheme is s[i:j]. People do not
 // escape their passwords, so these run to the last @, past any / or #.
 func (sc *scanner) url(i, j int) int {
 	s, start := sc.s, j+len("://")
+	if oneOf(s[i:j], notifiers) {
+		return sc.value(start, " \t\"'")
+	}
 	sign, end := -1, start
 	for ; end < len(s) && !isSpace(s[end]) && s[end] != '"' && !strings.HasPrefix(s[end:], "://"); end++ {
 		if s[end] == '@' && !strings.HasPrefix(s[end:], "@sha256:") && (sign < 0 || s[end-1] != '/') {
@@ -57,7 +70,7 @@ func (sc *scanner) url(i, j int) int {
 		return 0
 	case isDigit(at(s, colon+1)) && strings.HasPrefix(s[i:j], "http") && at(s, skip(s, colon+1, isDigit)) == '/':
 		return 0 // host:port/path@more
-	case isToken(user), looksRandom(user):
+	case isToken(user), looks.Random(user):
 		sc.hide(start, colon)
 	}
 	return sc.hide(colon+1, sign)
@@ -112,5 +125,5 @@ func (sc *scanner) privateKey(j int) int {
 // isKeyLine reports whether s is one line of a PEM body, as a log delivers it.
 func isKeyLine(s string) bool {
 	return (len(s) == 64 || len(s) == 70) && all(s, func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' }) &&
-		strings.ContainsFunc(s, func(r rune) bool { return r > 'F' && r <= 'Z' }) && looksRandom(s)
+		strings.ContainsFunc(s, func(r rune) bool { return r > 'F' && r <= 'Z' }) && looks.Random(s)
 }

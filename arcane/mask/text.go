@@ -8,10 +8,12 @@ type scanner struct {
 	s          string
 	command    bool   // a command line has no prose to spare
 	tool       string // the last program seen whose short flags are known
+	toolFrom   int    // where the search for that program goes on
 	variableAt int    // where the word after -e starts
 	found      []span
 }
 
+// nameBytes is isNameByte as a table, for the loop that every byte of every result passes.
 var nameBytes = func() (table [256]bool) {
 	for c := range table {
 		table[c] = isNameByte(byte(c))
@@ -43,9 +45,6 @@ func scan(s string, p place) []span {
 
 func (sc *scanner) word(i, j int) int {
 	s, word := sc.s, sc.s[i:j]
-	if sc.command {
-		sc.tool = toolOf(sc.tool, word)
-	}
 	if isToken(word) {
 		return sc.hide(i, i+len(strings.TrimRight(word, ".")))
 	}
@@ -68,6 +67,8 @@ func (sc *scanner) word(i, j int) int {
 		return sc.privateKey(j)
 	case next == ' ' && len(word) == 6 && strings.EqualFold(word, "bearer"):
 		return sc.bearer(j + 1)
+	case next == '$' && at(s, i-1) == '$':
+		return sc.passwordHash(i, j)
 	case next == 0:
 		return 0
 	}
@@ -127,12 +128,7 @@ func (sc *scanner) assignment(i, j int) int {
 		v = afterScheme(s, v)
 	}
 	if !equals && !quoted {
-		if at(s, v) == '&' { // a YAML anchor
-			if after := skip(s, v+1, isNameByte); at(s, after) == ' ' {
-				v = after + 1
-			}
-		}
-		if isStructure(s, v) || !sc.command && isProse(s, v, stop != "" && isWord(name)) {
+		if v = afterAnchor(s, v); isStructure(s, v) || !sc.command && isProse(s, v, stop != "" && isWord(name)) {
 			return 0
 		}
 	}
@@ -190,6 +186,17 @@ func startsLine(s string, i int) bool {
 	return i == 0 || isBreak(s[i-1])
 }
 
+// afterAnchor steps over a YAML anchor that has a value after it.
+func afterAnchor(s string, v int) int {
+	if at(s, v) != '&' {
+		return v
+	}
+	if after := skip(s, v+1, isNameByte); at(s, after) == ' ' && at(s, after+1) > ' ' && s[after+1] != '#' {
+		return after + 1
+	}
+	return v
+}
+
 // isStructure reports whether a YAML list, map, block, alias or comment starts at v.
 func isStructure(s string, v int) bool {
 	switch c, next := at(s, v), at(s, v+1); c {
@@ -200,6 +207,8 @@ func isStructure(s string, v int) bool {
 		return next == 0 || isSpace(next) || next == '-' || next == '+'
 	case '#':
 		return next == ' '
+	case '!': // Home Assistant's way to name a secret that is kept elsewhere
+		return strings.HasPrefix(s[v:], "!secret ")
 	case '*':
 		end := skip(s, v+1, func(c byte) bool { return isLower(c) || c == '-' || c == '_' })
 		return end > v+1 && (end == len(s) || isSpace(s[end]))
@@ -210,7 +219,8 @@ func isStructure(s string, v int) bool {
 // proseWords start an explanation, or stand for a value in a usage line.
 var proseWords = []string{
 	"a", "and", "cannot", "could", "does", "error", "failed", "file", "flag", "for", "has", "if", "in", "instead", "is", "it", "must", "name",
-	"needs", "no", "not", "or", "permission", "takes", "that", "the", "this", "to", "unknown", "use", "value", "want", "was", "with",
+	"needs", "no", "not", "or", "parameter", "permission", "please", "should", "takes", "that", "the", "this", "to", "unbound", "undefined",
+	"unknown", "use", "value", "variable", "want", "was", "with",
 }
 
 // isProse reports whether what follows a secret-looking word is a sentence going

@@ -47,6 +47,8 @@ var secretTexts = []string{
 	"-----BEGIN RSA PRIVATE KEY-----\n«abc\ndef»\n-----END RSA PRIVATE KEY-----\nnext", "-----BEGIN OPENSSH PRIVATE KEY-----\n«cut off»",
 	"«" + strings.Repeat("MIIEvQ1+", 8) + "»",
 	"key «arc_" + strings.Repeat("0a", 32) + "».", "«eyJhbGciOiJIUzI1NiJ9.e30.c2ln» «ghp_" + strings.Repeat("a", 36) + "»",
+	"notify discord://«abc@123» or gotify://«push.lan/abc» now", "running mysqldump -u root -p«x» shop", "+ redis-cli -a «x» ping",
+	"me:«$2y$05$abcdefghijklmnopqrstuv»,you:«$$apr1$$abcdefgh$$ijklmnop»",
 	`parse env: line 2: unterminated quoted value «"abc def»`,
 	`line 1: unexpected character "!" in variable name "«abc!def"»`,
 	`Invalid template: «"a${b"»`,
@@ -68,11 +70,13 @@ var ordinaryTexts = []string{
 	"use --password-stdin or --token-file /x", "pass --token to sign in", "--ssl-key /certs/a.pem", "--- PASS: TestX",
 	"POSTGRES_PASSWORD: ${DB_PASSWORD:?set it}", "PASSWORD=$DB_PASSWORD", "secrets: [db_password]", "- db_password:/run/x",
 	"-----BEGIN CERTIFICATE-----\nabc\n-----END CERTIFICATE-----", "[12:30] started",
+	"entrypoint.sh: line 9: POSTGRES_PASSWORD: parameter not set", "API_TOKEN: unbound variable", "mysqld started\nfind -print", "costs $5$ or so",
 }
 
 func TestText(t *testing.T) {
 	expect(t, New(nil).Text, secretTexts...)
 	expect(t, New(nil).Text, ordinaryTexts...)
+	expect(t, New(nil).Text, "ACCESS_TOKEN_EXPIRE_MINUTES=30", "docker run -e DB_HOST=db img")
 }
 
 func TestCleanTextAllocatesNothing(t *testing.T) {

@@ -8,16 +8,20 @@ import (
 // unit is one value or comment of a compose or .env file: the thing that is
 // hidden, and that is given back to the same key.
 type unit struct {
-	span            // in the file, with its quotes
-	key      string // names the setting, and holds no secret
-	value    string
-	prefix   int // the length of NAME= in an item of a list
-	style    style
-	quote    string          // around a verbatim value
-	flow     bool            // inside [...] or {...}
-	hidden   []span          // in value
-	sealed   bool            // hidden as a whole, so it cannot be edited around its placeholders
-	readable map[string]bool // the settings that aliases bring it to, and that would show it
+	span        // in the file, with its quotes
+	key  string // names the setting, and holds no secret
+	// A value follows its setting when the service or the section that holds it gets another name.
+	section, setting string
+	project          project
+	variable         bool // it is the value of a variable
+	value            string
+	prefix           int // the length of NAME= in an item of a list
+	style            style
+	quote            string          // around a verbatim value
+	flow             bool            // inside [...] or {...}
+	hidden           []span          // in value
+	sealed           bool            // it is hidden as a whole, so it cannot be edited around its placeholders
+	readable         map[string]bool // the settings that aliases bring it to, and that would show it
 }
 
 // style is how a unit's value is written.
@@ -71,12 +75,15 @@ func (m *Masker) maskFile(text string, read reader) string {
 	if m == nil {
 		return text
 	}
-	return settle(text, func(text string) string {
-		units := read(m, text)
-		return rewrite(text, units, func(i int) (string, bool) {
-			masked := units[i].masked()
-			return units[i].write(masked), masked != units[i].value
-		})
+	return untilStable(text, func(text string) string { return maskUnits(text, read(m, text)) })
+}
+
+func maskUnits(text string, units []unit) string {
+	return rewrite(text, units, func(i int) (string, bool) {
+		if masked := units[i].masked(); masked != units[i].value {
+			return units[i].write(masked), true
+		}
+		return "", false
 	})
 }
 

@@ -47,6 +47,7 @@ func appendNested(found []span, s string, start, depth int) []span {
 // reference is a ${NAME}, ${NAME:-default} or ${NAME:?message}.
 type reference struct {
 	name     string
+	start    int // at the $
 	fallback int // where the default starts; 0 if there is none
 	end      int // after the closing brace
 }
@@ -59,7 +60,7 @@ func referenceAt(s string, i int) (reference, bool) {
 		return reference{}, false
 	}
 	op := skip(s, i+2, isVarByte)
-	ref := reference{name: s[i+2 : op]}
+	ref := reference{name: s[i+2 : op], start: i}
 	if at(s, op) == '}' {
 		ref.end = op + 1
 		return ref, ref.name != ""

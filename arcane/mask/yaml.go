@@ -3,8 +3,6 @@ package mask
 import (
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,22 +10,20 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+	"github.com/rarcane-go/rarcane/arcane/internal/yamldoc"
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
-// Aliases can make a small file endless, or enormous.
-const (
-	maxDepth    = 64
-	maxExpanded = 64 << 20
-	nodeCost    = 128
-)
+// ownName ends the path of a key itself, as against its value.
+const ownName = "(name)"
 
 // yamlFile is a compose file's scalars, each with every place that it is used in.
 type yamlFile struct {
-	text     string // with standIn for each placeholder, which unquoted would be an alias
-	standIn  string
-	scalars  []*scalar // in the file's order
-	byNode   map[*yaml.Node]*scalar
-	expanded int
+	text    string // with standIn for each placeholder, which unquoted would be an alias
+	standIn string
+	scalars []*scalar // in the file's order
+	byNode  map[*yaml.Node]*scalar
+	project project
 }
 
 type scalar struct {
@@ -42,54 +38,57 @@ type use struct {
 	place place
 }
 
-var composeRoot = regexp.MustCompile(`(?m)^\x{FEFF}?(services|include|volumes|networks|configs|secrets):`)
+var composeRoots = []string{"services", "include", "volumes", "networks", "configs", "secrets"}
 
-func isCompose(text string) bool { return composeRoot.MatchString(text) }
+// hasRoot reports whether a line of text starts with the given key.
+func hasRoot(text, key string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(text, envfile.BOM), key+":") || strings.Contains(text, "\n"+key+":")
+}
+
+func isCompose(text string) bool {
+	return slices.ContainsFunc(composeRoots, func(key string) bool { return hasRoot(text, key) })
+}
+
+var (
+	errEncoding   = errors.New("not UTF-8")
+	errNotMapping = errors.New("not a mapping")
+)
 
 func parseYAML(text string) (*yamlFile, error) {
 	if !utf8.ValidString(text) {
-		return nil, errors.New("not UTF-8")
+		return nil, errEncoding
 	}
-	f := &yamlFile{standIn: strings.ReplaceAll(Placeholder, "*", "_"), byNode: map[*yaml.Node]*scalar{}}
+	f := &yamlFile{standIn: strings.ReplaceAll(Placeholder, "*", "_"), byNode: map[*yaml.Node]*scalar{}, project: project{}}
 	for n := len(text); strings.Contains(text, f.standIn); n = n*31%999_999_937 + 1 {
 		f.standIn = fmt.Sprintf("_R%011d_", n)
 	}
 	f.text = strings.ReplaceAll(text, Placeholder, f.standIn)
 
-	for decoder := yaml.NewDecoder(strings.NewReader(strings.TrimPrefix(f.text, envfile.BOM))); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return f, nil
-		} else if err != nil {
-			return nil, err
-		}
-		root := document.Content[0]
-		if root.Kind != yaml.MappingNode && (root.Kind != yaml.ScalarNode || root.Value != "") {
-			return nil, errors.New("not a mapping")
-		}
-		if err := f.visit(root, nil, place{}, false, 0); err != nil {
-			return nil, err
-		}
+	roots, err := yamldoc.Parse(strings.TrimPrefix(f.text, envfile.BOM))
+	if err != nil {
+		return nil, err
 	}
+	for _, root := range roots {
+		if root.Kind != yaml.MappingNode && (root.Kind != yaml.ScalarNode || root.Value != "") {
+			return nil, errNotMapping
+		}
+		f.visit(root, nil, place{}, false)
+	}
+	return f, nil
 }
 
-func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool, depth int) error {
-	name := strings.Join(path, ".")
-	if f.expanded += nodeCost + len(name) + len(f.valueOf(n)); f.expanded > maxExpanded || depth > maxDepth {
-		return errors.New("too many aliases")
-	}
+func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool) {
 	flow = flow || n.Style&yaml.FlowStyle != 0
 	switch n.Kind {
 	case yaml.AliasNode:
-		return f.visit(n.Alias, path, p, flow, depth+1)
+		f.visit(n.Alias, path, p, flow)
 	case yaml.ScalarNode:
-		f.use(n, name, p, flow)
+		f.project.note(path, f.valueOf(n))
+		f.use(n, strings.Join(path, "."), p, flow)
 	case yaml.SequenceNode:
 		p.listed = true
 		for _, item := range n.Content {
-			if err := f.visit(item, path, p, flow, depth+1); err != nil {
-				return err
-			}
+			f.visit(item, path, p, flow)
 			p = p.after(f.valueOf(item))
 		}
 	case yaml.MappingNode:
@@ -97,7 +96,7 @@ func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool, depth 
 			key, keyPlace := f.valueOf(pair[0]), place{kind: keyName}
 			name, _, assigns := strings.Cut(key, "=")
 			if assigns && (p.kind == environment || isUpperName(name)) {
-				keyPlace = place{kind: environment} // YAML reads "- A=b: c" as a key and a value
+				keyPlace = place{kind: environment} // YAML reads "- A=b: c" as a key and a value.
 			}
 			if p.kind == opaque || p.kind == variable {
 				name, keyPlace = "", p
@@ -106,15 +105,10 @@ func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool, depth 
 			if pair[0].Tag == "!!merge" {
 				below, valuePlace = path, p
 			}
-			if err := f.visit(pair[0], append(slices.Clip(below), "(name)"), keyPlace, flow, depth+1); err != nil {
-				return err
-			}
-			if err := f.visit(pair[1], below, valuePlace, flow, depth+1); err != nil {
-				return err
-			}
+			f.visit(pair[0], append(slices.Clip(below), ownName), keyPlace, flow)
+			f.visit(pair[1], below, valuePlace, flow)
 		}
 	}
-	return nil
 }
 
 // composeField is field with what is particular to a compose file.
@@ -124,16 +118,20 @@ func composeField(p place, path []string, key string) place {
 	name, _, _ := strings.Cut(key, "=")
 	switch {
 	case p.kind == opaque || p.kind == variable || p.kind == environment:
-	case len(path) == 1 && isCompose(path[0]+":"):
+	case len(path) == 1 && slices.Contains(composeRoots, path[0]):
 		return place{name: key} // a service or a volume may be called anything
-	case key == "content":
+	case key == "content" && (len(path) == 0 || path[0] == "secrets" || looks.NamesSecret(p.name)):
 		next.kind = opaque
+	case key == "content":
+		next.kind = document
 	case strings.HasPrefix(key, "x-") && oneOf(word, []string{"env", "envs", "environment", "vars", "variables"}):
 		next.kind = environment
 	case isUpperName(name):
 		next.kind = variable // in an x- block, or under a misspelt key
-	case next.kind == opaque:
+	case next.kind == opaque, next.kind == files:
 		next.kind = plain
+	case next.kind == plain && (strings.HasPrefix(key, "x-") || p.kind == label):
+		next.kind = labelKind(key)
 	}
 	return next
 }
@@ -154,7 +152,7 @@ func (f *yamlFile) use(n *yaml.Node, path string, p place, flow bool) {
 		s = &scalar{node: n, value: f.valueOf(n), flow: flow}
 		f.byNode[n], f.scalars = s, append(f.scalars, s)
 	}
-	if name, _, assigns := strings.Cut(s.value, "="); p.kind == plain && p.listed && assigns && isUpperName(name) {
+	if name, _, assigns := strings.Cut(s.value, "="); (p.kind == plain || p.kind == label) && p.listed && assigns && isUpperName(name) {
 		p.kind = environment
 	}
 	if n.Tag == "!!null" && n.Style == 0 {

@@ -34,6 +34,12 @@ type Statement struct {
 	Quote      byte // 0 for a bare value
 }
 
+// IsRemark reports whether an assignment is written "KEY= # remark". Compose takes
+// the remark for the value, though its author meant to leave the value empty.
+func (s Statement) IsRemark(text string) bool {
+	return s.Kind == Assignment && strings.HasPrefix(text[s.Value-1:s.End], " # ")
+}
+
 // Scan lists the statements of text in order. Only white space lies between them.
 func Scan(text string) []Statement { return ScanMasked(text, "") }
 

@@ -1,0 +1,98 @@
+// Package yamldoc parses a compose file's YAML within limits. A small file can
+// nest or repeat itself until reading it takes all memory, so masking and
+// loading both start here, and then cost no more than the file's expanded size.
+package yamldoc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The limits. Values and bytes are counted with every alias written out.
+const (
+	MaxDepth  = 50
+	MaxKeys   = 2000 // in one mapping; the YAML library compares each key with every other
+	MaxValues = 50_000
+	MaxBytes  = 4 << 20
+
+	// maxPunctuation bounds the tree before it is built, since every value needs some punctuation.
+	maxPunctuation = 150_000
+)
+
+// LimitError says which limit a file is past. It quotes nothing of the file.
+type LimitError string
+
+func (e LimitError) Error() string { return string(e) }
+
+func pastLimit(format string, limit int) error { return LimitError(fmt.Sprintf(format, limit)) }
+
+// Parse returns the root of each document in text. An error is a LimitError or
+// the YAML library's own, which may quote the file.
+func Parse(text string) ([]*yaml.Node, error) {
+	punctuation := 0
+	for _, mark := range []string{",", ":", "[", "{", "? ", "?\n", "?\r", "- ", "-\n", "-\r"} {
+		punctuation += strings.Count(text, mark)
+	}
+	switch {
+	case len(text) > MaxBytes:
+		return nil, pastLimit("is larger than %d bytes", MaxBytes)
+	case punctuation > maxPunctuation:
+		return nil, pastLimit("has more than %d commas, colons, brackets and list items", maxPunctuation)
+	}
+	var roots []*yaml.Node
+	var total size
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return roots, nil
+		case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
+			return nil, errTooDeep()
+		case err != nil:
+			return nil, err
+		}
+		if err := total.add(document.Content[0], 0, 0); err != nil {
+			return nil, err
+		}
+		roots = append(roots, document.Content[0])
+	}
+}
+
+func errTooDeep() error { return pastLimit("is nested more than %d levels deep", MaxDepth) }
+
+type size struct{ values, bytes int }
+
+// add counts a node and all below it. The keys above a value count towards it, since its name is made of them.
+func (s *size) add(n *yaml.Node, depth, keysAbove int) error {
+	s.values, s.bytes = s.values+1, s.bytes+keysAbove+len(n.Value)
+	switch {
+	case depth > MaxDepth:
+		return errTooDeep()
+	case s.values > MaxValues:
+		return pastLimit("has more than %d keys and values, with its aliases written out", MaxValues)
+	case s.bytes > MaxBytes:
+		return pastLimit("is larger than %d bytes, with its aliases written out", MaxBytes)
+	case n.Kind == yaml.MappingNode && len(n.Content) > 2*MaxKeys:
+		return pastLimit("has more than %d services or other keys in one mapping", MaxKeys)
+	case n.Kind == yaml.AliasNode:
+		return s.add(n.Alias, depth+1, keysAbove)
+	}
+	for i, child := range n.Content {
+		above := keysAbove
+		if n.Kind == yaml.MappingNode && i%2 == 1 {
+			key := n.Content[i-1]
+			if key.Kind == yaml.AliasNode {
+				key = key.Alias
+			}
+			above += len(key.Value)
+		}
+		if err := s.add(child, depth+1, above); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package mask
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
+)
+
+// File masks any text file of a project or a volume. The name, a path inside
+// the project, says how: compose and env files as Compose and DotEnv do, a key
+// or a password file as one placeholder, and any other as a program's
+// configuration. Every byte that is not hidden stays as it is.
+func (m *Masker) File(name, text string) string {
+	if m == nil {
+		return text
+	}
+	return m.maskFile(text, m.readerFor(name, text))
+}
+
+// RestoreFile is RestoreCompose for a file that File has masked. A placeholder
+// gets the value that the same setting of the same section has in original.
+func (m *Masker) RestoreFile(name, edited, original string) (string, error) {
+	switch m.formatOf(name, original) {
+	case composeFormat:
+		return m.RestoreCompose(edited, original)
+	case dotEnvFormat:
+		return m.RestoreDotEnv(edited, original)
+	}
+	return m.restore(edited, original, m.readerFor(name, original))
+}
+
+// FileChanges compares two unmasked versions of a file.
+func (m *Masker) FileChanges(name, before, after string) Changes {
+	return m.changes(before, after, m.readerFor(name, before))
+}
+
+type fileFormat int
+
+const (
+	configFormat fileFormat = iota
+	composeFormat
+	dotEnvFormat
+	secretsFormat // settings that are all secret, such as secrets.yaml
+	keyFormat     // nothing but a secret
+)
+
+var (
+	keyExtensions    = []string{".age", ".asc", ".gpg", ".htdigest", ".htpasswd", ".jks", ".key", ".netrc", ".p12", ".p8", ".pem", ".pfx", ".ppk"}
+	keyFiles         = []string{"id_dsa", "id_ecdsa", "id_ed25519", "id_rsa", "pwfile", "shadow", "userlist.txt", "users.acl", "usersfile"}
+	configExtensions = []string{".cfg", ".cnf", ".conf", ".ini", ".json", ".properties", ".toml", ".yaml", ".yml"}
+	codeExtensions   = []string{".css", ".go", ".html", ".js", ".md", ".pub", ".sh", ".ts"}
+)
+
+func (m *Masker) formatOf(name, text string) fileFormat {
+	name = path.Clean(name)
+	base := strings.ToLower(path.Base(name))
+	extension := path.Ext(base)
+	declared := func(kind factKind) bool { return m != nil && m.project.has(kind, name) }
+	inSecretFolder := slices.ContainsFunc(strings.Split(path.Dir(name), "/"), looks.NamesSecret)
+	switch {
+	case declared(isSecretFile), slices.Contains(keyExtensions, extension), slices.Contains(keyFiles, base):
+		return keyFormat
+	case declared(isEnvFile), extension == ".env", strings.HasPrefix(base, ".env"), base == "env":
+		return dotEnvFormat
+	case (extension == ".yaml" || extension == ".yml") && hasRoot(text, "services") && (strings.Contains(base, "compose") || strings.Contains(text, " image:")):
+		return composeFormat
+	case !inSecretFolder && !looks.NamesSecret(base), slices.Contains(codeExtensions, extension):
+		return configFormat
+	case slices.Contains(configExtensions, extension):
+		return secretsFormat
+	}
+	return keyFormat
+}
+
+func (m *Masker) readerFor(name, text string) reader {
+	switch format := m.formatOf(name, text); format {
+	case composeFormat:
+		return composeUnits
+	case dotEnvFormat:
+		return dotEnvUnits
+	case keyFormat:
+		return keyUnits
+	default:
+		return func(m *Masker, text string) []unit {
+			return m.lineUnits(text, m.configSpans(text, format == secretsFormat))
+		}
+	}
+}
+
+func keyUnits(_ *Masker, text string) []unit {
+	start := skip(text, 0, isSpace)
+	end := len(strings.TrimRight(text, " \t\r\n"))
+	if start >= end {
+		return nil
+	}
+	return []unit{sealedUnit(text, "the file's content", span{start, end})}
+}
