@@ -138,9 +138,16 @@ func stopContainer(c *call) (any, error) {
 	return c.actOnContainer("stop", "stopped", func(k *docker.Container) error { c.host.Stop(k); return nil })
 }
 
+// deleteContainer with volumes also deletes each named volume that no other container mounts.
 func deleteContainer(c *call) (any, error) {
 	return c.actOnContainer("delete", "deleted", func(k *docker.Container) error {
-		return c.host.Remove(k, c.flag("force"), c.flag("volumes"))
+		if err := c.host.Remove(k, c.flag("force"), c.flag("volumes")); err != nil || !c.flag("volumes") {
+			return err
+		}
+		for _, m := range k.Mounts {
+			_ = c.host.RemoveVolume(m.Source) // Arcane only logs a failure.
+		}
+		return nil
 	})
 }
 

@@ -27,15 +27,17 @@
 //
 // Every image is a busybox, and a container does what its command says, on the real clock (or that of a
 // testing/synctest bubble). The shell knows ; && || while for if, $VAR, $(...), redirections, and sh, sleep, echo,
-// printf, seq, cat, touch, mkdir, rm, test, env, date, exec, exit, true, false, httpd and tail (which both run
+// printf, seq, cat, touch, mkdir, rm, mv, chown, chmod, stat, find, tar, test, env, date, exec, exit, true, false, httpd and tail (which both run
 // for ever). It has no pipes, arithmetic or background jobs: they are a syntax error, with exit code 2. Health checks
 // and restart policies work, with Docker's default timings. A stopped container has exit code 137. A build
-// follows FROM and RUN.
+// follows FROM and RUN. Volumes and binds are shared with the host, with owners and modes that nothing enforces.
+//
+// Arcane's tools image is different: there "sh -c" is a whole POSIX shell, with only that image's few commands.
 //
 // # Where it departs from a real host
 //
 // Dialect 1.20 follows a running Arcane; the later ones follow its documents and source, and were never compared
-// with a server. Volumes hold no links or owners, Compose follows no include or extends, a prune knows no
+// with a server. Volumes hold no links, Compose follows no include or extends, a prune knows no
 // "olderThan", and a sync runs only when asked. A crash loop is always found restarting, where a real one is
 // sometimes found running. Work that Arcane does in the background takes 100 ms.
 //

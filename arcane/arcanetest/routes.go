@@ -12,6 +12,8 @@ type route struct {
 var lifetimes = map[string][2]Dialect{
 	"volume.browse":    {V120, V28},
 	"volume.workspace": {V28, V30},
+	"volume.content":   {V120, V28},
+	"volume.file":      {V28, V30},
 	"image.tag":        {V27, V30},
 	"activity.list":    {V27, V30},
 	"activity.get":     {V27, V30},
@@ -107,6 +109,8 @@ func init() {
 		{"volume.delete", "DELETE @/volumes/{volumeName}", "=", deleteVolume},
 		{"volume.browse", "GET @/volumes/{volumeName}/browse", "", browseVolume},
 		{"volume.workspace", "GET @/volumes/{volumeName}/workspace", "=", volumeWorkspace},
+		{"volume.content", "GET @/volumes/{volumeName}/browse/content", "", volumeFileContent},
+		{"volume.file", "GET @/volumes/{volumeName}/workspace/file", "=", volumeWorkspaceFile},
 		{"volume.list-backups", "GET @/volumes/{volumeName}/backups", "=", listBackups},
 		{"volume.create-backup", "POST @/volumes/{volumeName}/backups", "=", createBackup},
 		{"volume.backup-files", "GET @/volumes/backups/{backupId}/files", "=", backupFiles},

@@ -62,8 +62,9 @@ func (s *Server) seed() {
 func (s *Server) addHost(id, name, url, token string) *host {
 	h := &host{
 		Engine: docker.New(&s.images, s.now), name: name, url: url, token: token,
-		folders: map[string]docker.Files{}, checks: map[string]*updateCheck{}, scans: map[string]*scan{},
+		checks: map[string]*updateCheck{}, scans: map[string]*scan{},
 	}
+	h.folders = h.Folders
 	s.hosts = append(s.hosts, h)
 	s.environments = append(s.environments, &environment{id: id, name: name, url: url, token: token, status: "online", enabled: true, lastSeen: s.now})
 	return h

@@ -47,6 +47,7 @@ type Server struct {
 	now          time.Time
 	dialect      Dialect
 	version      string
+	backupVolume string
 	images       docker.Registry
 	git          gitServer
 	hosts        []*host
@@ -62,7 +63,7 @@ type Server struct {
 
 // New returns a seeded server.
 func New(d Dialect) *Server {
-	s := &Server{closed: make(chan struct{}), followed: map[string]int{}}
+	s := &Server{closed: make(chan struct{}), followed: map[string]int{}, backupVolume: "arcane-backups"}
 	s.SetDialect(d)
 	s.seed()
 	return s

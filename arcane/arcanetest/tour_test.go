@@ -71,12 +71,14 @@ func tour(c client) {
 	time.Sleep(time.Second)
 	each("shop_data", "volume.get", "volume.usage", "volume.list-backups")
 	c.ok("volume.restore-files", `{"paths":["shop.db"]}`, "shop_data", backup)
-	equal(c.t, "full restore of a volume in use", c.do("volume.restore", "", "shop_data", backup).status, 500)
+	equal(c.t, "a full restore of a mounted volume works", c.do("volume.restore", "", "shop_data", backup).status == 200, d == V30)
 	each(backup, "volume.backup-files", "volume.delete-backup")
 	if d < V28 {
 		each("shop_data", "volume.browse")
+		each("shop_data", "volume.content?path=/shop.db")
 	} else {
 		each("shop_data", "volume.workspace")
+		each("shop_data", "volume.file?relativePath=shop.db")
 	}
 
 	registry := `{"url":"localhost:5000","username":"me","token":"t","description":"d","insecure":true,"enabled":true,` +

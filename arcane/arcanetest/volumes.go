@@ -12,12 +12,9 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/arcanetest/internal/docker"
 )
 
-const (
-	helperImage  = "ghcr.io/getarcaneapp/tools:latest"
-	backupVolume = "arcane-backups"
-)
+const helperImage = "ghcr.io/getarcaneapp/tools:latest"
 
-func mountpoint(volume string) string { return "/app/data/docker/volumes/" + volume + "/_data" }
+func mountpoint(volume string) string { return docker.Mountpoint(volume) }
 
 func (c *call) volumeRow(v *docker.Volume) obj {
 	users := c.host.Mounting(v.Name)
@@ -29,7 +26,7 @@ func (c *call) volumeRow(v *docker.Volume) obj {
 
 func listVolumes(c *call) (any, error) {
 	visible := docker.Filter(c.host.Volumes, func(v *docker.Volume) bool {
-		return v.Name != backupVolume && v.Labels[internalLabel] != "true" || c.flag("includeInternal")
+		return v.Name != c.backupVolume && v.Labels[internalLabel] != "true" || c.flag("includeInternal")
 	})
 	all := rows(visible, c.volumeRow)
 	l := listing{search: "name driver mountpoint", filters: "inUse", sorts: "name driver created:createdAt createdAt inUse size", shuffled: true}
@@ -155,6 +152,42 @@ func browseVolume(c *call) (any, error) {
 		return nil, err
 	}
 	return data(rows(v.Files.List(dir), func(e docker.Entry) obj { return fileRow(v, e) }))
+}
+
+func (c *call) readVolumeFile(name string) (content string, found bool, err error) {
+	v, err := c.host.Volume(c.id)
+	if err != nil {
+		return "", false, fmt.Errorf("failed to inspect volume: volume not found: %w", err)
+	}
+	content, found = v.Files[strings.TrimPrefix(name, "/")]
+	return content, found, c.host.attachHelper(v)
+}
+
+// volumeFileContent sends the file in base64, and silently cuts it at maxBytes.
+func volumeFileContent(c *call) (any, error) {
+	name := c.query.Get("path")
+	content, found, err := c.readVolumeFile(name)
+	if err == nil && !found {
+		err = fmt.Errorf("failed to read file: command exited with code 1: head: /volume%s: No such file or directory", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return data(obj{"content": []byte(content[:min(len(content), c.number("maxBytes", 1<<20))]), "mimeType": "text/plain; charset=utf-8"})
+}
+
+func volumeWorkspaceFile(c *call) (any, error) {
+	name := c.query.Get("relativePath")
+	content, found, err := c.readVolumeFile(name)
+	if err == nil && !found {
+		err = fail(http.StatusNotFound, "volume workspace file not found")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return data(obj{
+		"path": "/" + name, "relativePath": name, "name": path.Base(name), "mimeType": "text/plain; charset=utf-8", "size": len(content), "editable": true,
+	}.opt(obj{"content": content}))
 }
 
 // volumeWorkspace lists the whole tree in 2.8, and one folder in 3.0.

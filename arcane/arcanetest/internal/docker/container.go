@@ -73,7 +73,7 @@ type Container struct {
 	Health                           Health
 	Log                              []shell.Line
 
-	files    rootFS
+	files    shell.FS
 	process  *shell.Process
 	backoff  time.Duration
 	restarts int
@@ -124,7 +124,7 @@ func (e *Engine) Create(spec Spec) (*Container, error) {
 	c.Labels = map[string]string{}
 	maps.Copy(c.Labels, image.Labels)
 	maps.Copy(c.Labels, spec.Labels)
-	c.Ports, c.Mounts, c.files = slices.Clone(c.Ports), slices.Clone(c.Mounts), rootFS{"": Files{}}
+	c.Ports, c.Mounts = slices.Clone(c.Ports), slices.Clone(c.Mounts)
 	for i, m := range c.Mounts {
 		if m.IsBind() {
 			continue
@@ -133,8 +133,9 @@ func (e *Engine) Create(spec Spec) (*Container, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.Mounts[i].Source, c.files[m.Target] = v.Name, v.Files
+		c.Mounts[i].Source = v.Name
 	}
+	c.files = e.Mounted(c.Mounts...)
 	e.Containers = append(e.Containers, c)
 	return c, nil
 }
@@ -154,6 +155,7 @@ func (e *Engine) Start(c *Container) error {
 		return refusal("driver failed programming external connectivity on endpoint %s (%s): %v", c.Name, NewID(), err)
 	}
 	c.backoff, c.restarts = 0, 0
+	e.provideBinds(c.Mounts)
 	if err := c.launch(e.Now); err != nil {
 		c.ExitCode = 127
 		return refusal("failed to create shim task: OCI runtime create failed: runc create failed: "+

@@ -19,11 +19,15 @@ type Engine struct {
 	Images     []*Image
 	Volumes    []*Volume
 	Networks   []*Network
+	// Folders are the folders in ProjectsRoot, by name.
+	Folders map[string]Files
+
+	disk tree // the rest of the host
 }
 
 // New returns an engine with Docker's built-in networks.
 func New(registry *Registry, now time.Time) *Engine {
-	e := &Engine{Now: now, Registry: registry}
+	e := &Engine{Now: now, Registry: registry, Folders: map[string]Files{}, disk: newTree()}
 	for _, builtin := range [][2]string{{"bridge", "bridge"}, {"host", "host"}, {"none", "null"}} {
 		e.CreateNetwork(Network{Name: builtin[0], Driver: builtin[1], Builtin: true})
 	}

@@ -39,7 +39,11 @@ type Probe struct {
 const maxLogLines = 200_000
 
 func (c *Container) launch(at time.Time) error {
-	process, err := shell.Start(slices.Concat(c.Entrypoint, c.Cmd), c.Env, c.files, at)
+	start := shell.Start
+	if strings.Contains(c.Image, "/tools:") {
+		start = shell.StartInToolbox
+	}
+	process, err := start(slices.Concat(c.Entrypoint, c.Cmd), c.Env, c.files, at)
 	if err != nil {
 		return err
 	}

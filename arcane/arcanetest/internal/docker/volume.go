@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/rarcane-go/rarcane/arcane/arcanetest/internal/shell"
 )
 
 // Files maps relative paths to contents. Directories are implied; an empty one is a key that ends in a slash.
@@ -42,8 +40,12 @@ func (f Files) List(dir string) []Entry {
 
 // Under returns a copy of the file, or the whole directory, called name.
 func (f Files) Under(name string) Files {
-	found := maps.Clone(f)
-	maps.DeleteFunc(found, func(key, _ string) bool { return key != name && !strings.HasPrefix(key, name+"/") })
+	found := Files{}
+	for key, content := range f {
+		if isUnder(key, name) {
+			found[key] = content
+		}
+	}
 	return found
 }
 
@@ -61,39 +63,6 @@ func (f Files) Size() int {
 		size += len(content)
 	}
 	return size
-}
-
-// rootFS maps mount points to their files; "" is the container's own layer.
-type rootFS map[string]Files
-
-// Scratch returns an empty file system, for a build step.
-func Scratch() shell.FS { return rootFS{"": Files{}} }
-
-func (r rootFS) locate(name string) (Files, string) {
-	name, best := "/"+strings.TrimPrefix(name, "/"), ""
-	for point := range r {
-		if strings.HasPrefix(name, point+"/") && len(point) > len(best) {
-			best = point
-		}
-	}
-	return r[best], name[len(best)+1:]
-}
-
-func (r rootFS) Read(name string) (string, bool) {
-	files, name := r.locate(name)
-	content, ok := files[name]
-	return content, ok
-}
-
-func (r rootFS) Write(name, content string) {
-	if files, name := r.locate(name); name != "" && name != "dev/null" {
-		files[name] = content
-	}
-}
-
-func (r rootFS) Remove(name string) {
-	files, name := r.locate(name)
-	files.Remove(name)
 }
 
 // Volume is a named or anonymous volume.
@@ -126,6 +95,7 @@ func (e *Engine) CreateVolume(v Volume) (*Volume, error) {
 			`only "[a-zA-Z0-9][a-zA-Z0-9_.-]" are allowed`, v.Name)
 	}
 	v.CreatedAt, v.Files = e.Now, Files{}
+	e.disk.forget(Mountpoint(v.Name))
 	e.Volumes = append(e.Volumes, &v)
 	return &v, nil
 }

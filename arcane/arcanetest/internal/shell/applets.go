@@ -28,9 +28,14 @@ func init() {
 			}
 			return "", 0
 		},
-		"touch": eachPath(func(files FS, name string) { content, _ := files.Read(name); files.Write(name, content) }),
-		"mkdir": eachPath(func(files FS, name string) { files.Write(name+"/", "") }),
-		"rm":    eachPath(FS.Remove),
+	}
+	for name, tool := range map[string]fileTool{
+		"touch": changeEach(touch), "chown": changeAccess(parseOwner), "chmod": changeAccess(parseMode),
+	} {
+		applets[name] = asApplet(name, tool)
+	}
+	for name, tool := range toolbox {
+		applets[name] = asApplet(name, tool)
 	}
 }
 
@@ -135,24 +140,14 @@ func test(x *Process, args []string) (string, int) {
 		holds = (args[0] == args[2]) == (args[1] == "=")
 	case len(args) == 2 && (args[0] == "-z" || args[0] == "-n"):
 		holds = (args[1] == "") == (args[0] == "-z")
-	case len(args) == 2 && (args[0] == "-f" || args[0] == "-e"):
-		_, holds = x.files.Read(args[1])
+	case len(args) == 2 && (args[0] == "-f" || args[0] == "-d" || args[0] == "-e"):
+		info, exists := x.files.Stat(args[1])
+		holds = exists && (args[0] == "-e" || info.Dir == (args[0] == "-d"))
 	default:
-		return "test: the simulated shell knows only =, !=, -z, -n, -f and -e\n", 2
+		return "test: the simulated shell knows only =, !=, -z, -n, -f, -d and -e\n", 2
 	}
 	if holds == want {
 		return "", 0
 	}
 	return "", 1
-}
-
-func eachPath(do func(FS, string)) applet {
-	return func(x *Process, args []string) (string, int) {
-		for _, name := range args {
-			if !strings.HasPrefix(name, "-") {
-				do(x.files, name)
-			}
-		}
-		return "", 0
-	}
 }

@@ -12,13 +12,6 @@ import (
 	"time"
 )
 
-// FS is the file system that a process sees.
-type FS interface {
-	Read(path string) (content string, ok bool)
-	Write(path, content string)
-	Remove(path string)
-}
-
 // Line is one line of output.
 type Line struct {
 	At     time.Time
@@ -150,7 +143,11 @@ func (x *Process) exec(argv []string, sinks map[bool]sink) {
 		x.files.Write(to.file, before+text)
 		return
 	}
+	x.print(text, to.stderr)
+}
+
+func (x *Process) print(text string, stderr bool) {
 	for line := range strings.Lines(text) {
-		x.output = append(x.output, Line{x.Clock, to.stderr, strings.TrimSuffix(line, "\n")})
+		x.output = append(x.output, Line{x.Clock, stderr, strings.TrimSuffix(line, "\n")})
 	}
 }

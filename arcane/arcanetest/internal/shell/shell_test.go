@@ -32,3 +32,28 @@ func TestScripts(t *testing.T) {
 		}
 	}
 }
+
+func TestToolboxHasOnlyTheCommandsOfTheToolsImage(t *testing.T) {
+	for _, c := range []struct {
+		script, output string
+		status         int
+	}{
+		{`mkdir -p /a/e /b; printf %s "$1" >/a/.f; tar -cf - -C /a . | tar -xf - -C /b; stat -c '%n %s' /b/.[!.]*; test -d /b/e`, "/b/.f 3\n", 0},
+		{`printf x >/t; tar -tzf /t`, "tar: invalid magic\n", 1},
+		{`chown 1:1 /`, "sh: chown: not found\n", 127},
+		{`echo hello`, "sh: echo: not found\n", 2},
+		{`[ -d / ]`, "sh: [: not found\n", 2},
+		{`find / -type f`, "find: unrecognized: -type\n", 1},
+		{`test -e /etc/passwd`, "", 1},
+	} {
+		x, _ := shell.StartInToolbox([]string{"sh", "-c", c.script, "sh", "a b"}, nil, docker.Scratch(), time.Time{})
+		lines, _ := x.CatchUp(time.Time{})
+		output := ""
+		for _, line := range lines {
+			output += line.Text + "\n"
+		}
+		if output != c.output || x.Status != c.status {
+			t.Errorf("%s\n got %q, %d\nwant %q, %d", c.script, output, x.Status, c.output, c.status)
+		}
+	}
+}
