@@ -75,10 +75,10 @@ func tour(c client) {
 	each(backup, "volume.backup-files", "volume.delete-backup")
 	if d < V28 {
 		each("shop_data", "volume.browse")
-		each("shop_data", "volume.content?path=/shop.db")
+		c.ok("volume.content", "", "shop_data", "path=/shop.db")
 	} else {
 		each("shop_data", "volume.workspace")
-		each("shop_data", "volume.file?relativePath=shop.db")
+		c.ok("volume.file", "", "shop_data", "relativePath=shop.db")
 	}
 
 	registry := `{"url":"localhost:5000","username":"me","token":"t","description":"d","insecure":true,"enabled":true,` +

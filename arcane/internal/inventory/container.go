@@ -25,6 +25,7 @@ type Labels struct {
 	Arcane   string `json:"com.getarcaneapp.arcane"`
 	Agent    string `json:"com.getarcaneapp.arcane.agent"`
 	Internal string `json:"com.getarcaneapp.internal.resource"`
+	Work     string `json:"rarcane.work"`
 
 	// Compose records these about what it makes. OneOff is "True" on a container of compose run.
 	Replica     string `json:"com.docker.compose.container-number"`

@@ -22,7 +22,9 @@ type Session struct {
 	Budget int
 	// StateDir is the folder for what must outlive the process.
 	StateDir string
-	Caller   Caller
+	// HelperImage replaces Arcane's tools image for helper containers, if it is set.
+	HelperImage string
+	Caller      Caller
 
 	operation    *Operation
 	wantsRecords bool

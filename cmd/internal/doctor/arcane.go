@@ -74,6 +74,9 @@ func TryKey(ctx context.Context, client *arcane.Client) error {
 	return err
 }
 
+// formerPermissions are needed as well, in the versions that have them.
+var formerPermissions = arcane.By[string]{arcane.V2: "volumes:browse", arcane.V28: ""}
+
 // checkPermissions reads the key's grants. It tries no write to find out.
 func checkPermissions(ctx context.Context, r *Report, client *arcane.Client, dialect arcane.Dialect, key string) {
 	if dialect == arcane.V1 {
@@ -85,14 +88,13 @@ func checkPermissions(ctx context.Context, r *Report, client *arcane.Client, dia
 		r.warn("permissions", "not checked: "+arcane.AsError(err).Message, "give the key apikeys:list, which lets it read its own permissions")
 		return
 	}
-	var lacking []string
+	needed := strings.Fields(formerPermissions.In(dialect))
 	for resource, verbs := range permissions {
 		for verb := range strings.FieldsSeq(verbs) {
-			if !slices.Contains(held, resource+":"+verb) && !slices.Contains(held, "*") {
-				lacking = append(lacking, resource+":"+verb)
-			}
+			needed = append(needed, resource+":"+verb)
 		}
 	}
+	lacking := slices.DeleteFunc(needed, func(name string) bool { return slices.Contains(held, name) || slices.Contains(held, "*") })
 	if slices.Sort(lacking); lacking != nil {
 		r.warn("permissions", "the key lacks "+strings.Join(lacking, ", "), "grant those that you want agents to use; calls that need the others fail")
 		return

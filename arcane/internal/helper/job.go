@@ -1,0 +1,197 @@
+// Package helper does what Arcane's API cannot, such as restoring a volume
+// exactly, by running a fixed script in a short-lived container.
+//
+// Scripts must keep to what Arcane's tools image has: a POSIX shell without
+// echo, [, arithmetic or pipefail, and the commands printf, test, sleep, head,
+// mkdir, mv, rm, rmdir, stat -c, tar without --exclude, and find with only
+// -name, -mindepth and -maxdepth. The simulator holds them to that.
+//
+// Whatever an operation makes or stops along the way is first written to a
+// journal, so that it is put right even if the process dies. See Work.
+package helper
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/logs"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+// DefaultImage is the image that Arcane uses for its own work on volumes.
+const DefaultImage = "ghcr.io/getarcaneapp/tools:latest"
+
+var createRoute = op.OnHost("POST", "/containers")
+
+// Image returns the image that helpers are made from.
+func Image(s *op.Session) string { return cmp.Or(s.HelperImage, DefaultImage) }
+
+// Pulls returns the helper's image if the host lacks it, for a preview.
+func Pulls(s *op.Session, images []inventory.Image) []string {
+	if inventory.ImageIDOf(images, Image(s)) == "" {
+		return []string{Image(s)}
+	}
+	return nil
+}
+
+// Request stands for the making of a helper among a change's requests.
+func Request(s *op.Session) arcane.Request { return createRoute.At(s.Env.ID) }
+
+// A Mount is a volume, or a path of the host, that a helper sees.
+type Mount struct {
+	// Source is a volume's name, or an absolute path. Docker makes a folder for a path that does not exist.
+	Source string `json:"source"`
+	Target string `json:"target"`
+	Write  bool   `json:"write,omitzero"`
+}
+
+func (m Mount) isVolume() bool { return !strings.HasPrefix(m.Source, "/") }
+
+// A Job is one run of a helper.
+type Job struct {
+	// Script is a constant, and is run under "set -e". Names go in Args, never into its text.
+	Script string
+	Args   []string
+	// Env holds KEY=VALUE entries, for text that is secret or long.
+	Env    []string
+	Mounts []Mount
+	// Prints says that the caller needs the script's output.
+	Prints bool
+}
+
+// createBody is the request that makes and starts a container.
+type createBody struct {
+	Name       string            `json:"name"`
+	Image      string            `json:"image"`
+	Entrypoint []string          `json:"entrypoint"`
+	Cmd        []string          `json:"cmd"`
+	Env        []string          `json:"env,omitempty"`
+	User       string            `json:"user"`
+	Labels     map[string]string `json:"labels"`
+	HostConfig struct {
+		Binds       []string `json:"binds"`
+		NetworkMode string   `json:"networkMode"`
+		ReadOnly    bool     `json:"readonlyRootfs"`
+	} `json:"hostConfig"`
+}
+
+// lastLine ends the output of a job that prints, since Arcane does not mark the end of a log.
+const lastLine = "end of output"
+
+// Run waits for a job to end and removes its container. It returns the lines
+// that the job printed, and fails unless the script succeeded.
+func (k *Work) Run(ctx context.Context, w *arcane.Writer, job Job) ([]string, error) {
+	script := "set -e\n" + job.Script
+	if job.Prints {
+		script += "\nprintf '" + lastLine + "\\n'"
+	}
+	name, err := k.start(ctx, w, slices.Concat([]string{"sh", "-c", script, "sh"}, job.Args), job.Env, job.Mounts)
+	if err != nil {
+		return nil, err
+	}
+	c, err := k.awaitExit(ctx, w, name)
+	if err != nil {
+		return nil, err
+	}
+	var lines []string
+	if c.State.ExitCode != 0 {
+		err = k.failure(ctx, c)
+	} else if job.Prints {
+		lines, err = k.output(ctx, c)
+	}
+	_ = k.removeContainer(ctx, w, name) // End tries again, and reports it.
+	return lines, err
+}
+
+// start makes a helper and returns its name.
+func (k *Work) start(ctx context.Context, w *arcane.Writer, command, env []string, mounts []Mount) (string, error) {
+	if err := k.checkMounts(ctx, mounts); err != nil {
+		return "", err
+	}
+	k.record.Made++
+	body := createBody{
+		Name: fmt.Sprintf("rarcane-helper-%s-%d", k.record.ID, k.record.Made), Image: Image(k.session),
+		Entrypoint: command[:1], Cmd: command[1:], Env: env, User: "0:0", Labels: k.hiddenLabels(),
+	}
+	body.HostConfig.NetworkMode, body.HostConfig.ReadOnly = "none", true
+	for _, m := range mounts {
+		access := ":ro"
+		if m.Write {
+			access = ":rw"
+		}
+		body.HostConfig.Binds = append(body.HostConfig.Binds, m.Source+":"+m.Target+access)
+	}
+	k.record.Containers = append(k.record.Containers, body.Name)
+	if err := k.save(); err != nil {
+		return "", err
+	}
+	_, err := w.Send(ctx, Request(k.session).With(body))
+	if err != nil && strings.Contains(err.Error(), "pull") {
+		return "", arcane.AsError(err).WithHint("The host needs the image %s. The operator should pull it, or set RARCANE_HELPER_IMAGE to any BusyBox image.", body.Image)
+	}
+	return body.Name, err
+}
+
+// checkMounts refuses a volume that does not exist, for which Docker would quietly supply an empty one.
+func (k *Work) checkMounts(ctx context.Context, mounts []Mount) error {
+	volumes, err := op.GetAll[inventory.Volume](ctx, k.session.Arcane, inventory.ListVolumesRoute.At(k.session.Env.ID, "true"))
+	for _, m := range mounts {
+		switch {
+		case err != nil:
+		case strings.Contains(m.Source, ":"):
+			err = arcane.Errorf(arcane.Unsupported, "Arcane cannot mount %s, which has a colon in its name", m.Source).WithHint("Leave it out, or have the user rename it.")
+		case m.isVolume() && inventory.VolumeNamed(volumes, m.Source).ID == "":
+			err = arcane.Errorf(arcane.NotFound, "volume %s does not exist", m.Source).Suggest("", k.session.NextCall("volume.list", ""))
+		}
+	}
+	return err
+}
+
+func (k *Work) awaitExit(ctx context.Context, w *arcane.Writer, name string) (c inventory.Container, err error) {
+	s := k.session
+	err = w.Await(ctx, func(ctx context.Context) (ended bool, err error) {
+		c, err = arcane.Get[inventory.Container](ctx, s.Arcane, inventory.GetContainerRoute.At(s.Env.ID, name))
+		if arcane.Is(err, arcane.RateLimited) {
+			return false, nil
+		}
+		return !inventory.IsActive(c.State.Status), err
+	})
+	return c, err
+}
+
+// maxOutputLines is the most that Arcane has been seen to deliver whole.
+const maxOutputLines = 5000
+
+// output reads the log again when it came without its end, as it can from a busy host.
+func (k *Work) output(ctx context.Context, c inventory.Container) ([]string, error) {
+	for range 3 {
+		log, err := logs.Read(ctx, k.session, c, nil, maxOutputLines, "")
+		if err != nil {
+			return nil, err
+		}
+		lines := make([]string, len(log))
+		for i, line := range log {
+			lines[i] = line.Text
+		}
+		if end := slices.Index(lines, lastLine); end >= 0 {
+			return lines[:end], nil
+		}
+	}
+	return nil, arcane.Errorf(arcane.UpstreamError, "the output of a helper container could not be read").
+		WithHint("Call again. If it repeats, the operator should check that Docker's log driver on that host keeps logs.")
+}
+
+// failure returns the error of a job that ended badly, with its last words if they can be read.
+func (k *Work) failure(ctx context.Context, c inventory.Container) error {
+	cause := fmt.Sprintf("exit code %d", c.State.ExitCode)
+	log, _ := logs.Read(ctx, k.session, c, k.session.Mask, 3, "") // The failure stands without them.
+	for _, line := range log {
+		cause += "; " + line.Text
+	}
+	return arcane.Errorf(arcane.UpstreamError, "a helper container failed with %s", cause).WithHint("Correct the cause in the message, then call again.")
+}
