@@ -76,11 +76,13 @@ func TestAnApprovalIsForOneCallOnce(t *testing.T) {
 }
 
 func TestAnApprovalLapses(t *testing.T) {
-	rig := withRules(t, approvalRules)
-	approve(t, rig, confirmed)
-	rig.Engine.AgeApprovals(15*time.Minute + time.Second)
-	requestApproval(t, rig, confirmed)
+	onFakeClock(t, approvalRules, func(t *testing.T, rig *policytest.Rig) {
+		approve(t, rig, confirmed)
+		time.Sleep(15*time.Minute + time.Second)
+		requestApproval(t, rig, confirmed)
+	})
 
+	rig := withRules(t, approvalRules)
 	approve(t, rig, confirmed)
 	must(t, rig.Sim.Docker("0").RemoveContainer("svc-01"))
 	must(t, rig.Sim.Docker("0").CreateContainer(arcanetest.ContainerSpec{Name: "svc-01"}))

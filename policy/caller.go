@@ -9,8 +9,10 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/mask"
 )
 
-// A request is the engine as an operation sees it.
+// A request is the engine as an operation sees it. The interface documents the methods.
 var _ catalog.Caller = (*request)(nil)
+
+func (r *request) CheckState() error { return r.engine.CheckState() }
 
 func (r *request) Allow(operation string) error {
 	op := catalog.Named(operation)
@@ -20,9 +22,9 @@ func (r *request) Allow(operation string) error {
 	return r.refusal(op)
 }
 
-func (r *request) Sees(env catalog.Environment) bool { return r.own.sees(env) }
+func (r *request) Sees(env catalog.Environment) bool { return r.callerRules.Sees(env) }
 
-func (r *request) Protected(target catalog.Target) bool { return r.rules.protection(target) != nil }
+func (r *request) Protected(target catalog.Target) bool { return r.rules.Protection(target) != nil }
 
 func (r *request) Hide(env []string) {
 	r.mu.Lock()
@@ -36,8 +38,8 @@ func (r *request) mask() *mask.Masker {
 	return r.masker
 }
 
-// Revision is keyed with Arcane's key: whoever has that can read the files
-// anyway, and every process that serves one Arcane agrees without stored state.
+// Revision is keyed with Arcane's key. Whoever has that key can read the files
+// anyway, and every process that serves one Arcane gets the same revision without storing anything.
 func (r *request) Revision(texts ...string) string {
 	mac := hmac.New(sha256.New, []byte("rarcane revision "+r.engine.cfg.Arcane.Secrets()[0].Reveal()))
 	for _, text := range texts {

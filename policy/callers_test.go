@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/auth"
@@ -15,7 +16,8 @@ import (
 	"github.com/rarcane-go/rarcane/server/mcpapi/mcptest"
 )
 
-// The contract's own lists, so that a wrong declaration cannot agree with itself.
+// The classes that were released, so that a wrong declaration cannot agree with
+// itself. A later operation needs no entry here.
 var (
 	destructive = strings.Fields(`environment.delete project.down project.restart project.destroy project.redeploy project.apply project.rollback
 		container.stop container.restart container.update container.delete container.redeploy image.delete image.prune network.delete network.prune
@@ -23,12 +25,15 @@ var (
 		gitops.delete gitops.sync git-repository.delete`)
 	mild = strings.Fields(`environment.create environment.update project.create project.update project.up project.pull project.build
 		container.create container.start image.pull image.scan network.create volume.create volume.create-backup system.start-all
-		vulnerability.ignore vulnerability.unignore registry.create registry.update gitops.create gitops.update git-repository.create git-repository.update monitor.mute`)
+		vulnerability.ignore vulnerability.unignore registry.create registry.update gitops.create gitops.update git-repository.create git-repository.update`)
+	reads = strings.Fields(`status diagnose diagnose.project diagnose.container environment.list environment.get environment.test project.list project.get
+		project.compose project.history container.list container.get image.list image.get network.list network.get volume.list volume.get volume.browse
+		volume.list-backups volume.backup-files system.docker-info system.ports system.convert image-update.summary image-update.check image-update.check-batch
+		image-update.check-all vulnerability.summary vulnerability.list vulnerability.scanner-status vulnerability.list-ignored registry.list registry.get
+		gitops.list gitops.get gitops.status gitops.browse git-repository.list git-repository.get git-repository.test event.list job.list`)
 )
 
-func isWrite(op *catalog.Operation) bool {
-	return slices.Contains(destructive, op.Name) || slices.Contains(mild, op.Name)
-}
+func isWrite(op *catalog.Operation) bool { return op.Class != catalog.Read }
 
 // example returns op's example call with these members in place of its confirm and dryRun.
 func example(op *catalog.Operation, members string) string {
@@ -43,15 +48,33 @@ func example(op *catalog.Operation, members string) string {
 	return strings.TrimSuffix(call.Get("{action,subaction,envId,id}").Raw, "}") + `,"params":{` + strings.Join(params, ",") + "}}"
 }
 
-// furnish makes what the examples name, so that each write gets as far as its confirmation.
-func furnish(t *testing.T, sim *arcanetest.Server, stateDir string) {
-	rig := policytest.Start(t, policytest.Options{Sim: sim, Engine: func(cfg *policy.Config) { cfg.Credentials, cfg.StateDir = credentials, stateDir }})
-	for name := range strings.FieldsSeq(`environment.create project.update network.create volume.create-backup image.scan vulnerability.ignore
-		registry.create git-repository.create gitops.create`) {
-		rig.Do(writer, example(catalog.Named(name), "")).Want(t, "done")
+// makers are the operations whose examples make what other examples name.
+var makers = strings.Fields(`environment.create project.update network.create volume.create-backup image.scan vulnerability.ignore
+	registry.create git-repository.create gitops.create`)
+
+// eachOperation visits every operation when the simulator is in a state in which its
+// example works, and fails the test if a visit makes Arcane receive a write.
+func eachOperation(t *testing.T, visited *policytest.Rig, visit func(*catalog.Operation)) {
+	rig := policytest.Start(t, policytest.Options{Sim: visited.Sim, Engine: func(cfg *policy.Config) { cfg.Credentials, cfg.StateDir = credentials, visited.Config.StateDir }})
+	change := func(call string) {
+		rig.WantWrites(t, 0)
+		rig.Do(writer, call).Want(t, "done")
+		rig.Sim.ForgetRequests()
 	}
-	rig.Do(writer, `container.stop shop-db-1 {"confirm":true}`).Want(t, "done")
-	sim.ForgetRequests()
+	for _, name := range makers {
+		if name == "gitops.create" {
+			visit(catalog.Named("git-repository.delete")) // After this a sync uses the repository.
+		}
+		visit(catalog.Named(name))
+		change(example(catalog.Named(name), ""))
+	}
+	change(`container.stop shop-db-1 {"confirm":true}`)
+	for _, op := range catalog.All() {
+		if !slices.Contains(makers, op.Name) && op.Name != "git-repository.delete" {
+			visit(op)
+		}
+	}
+	rig.WantWrites(t, 0)
 }
 
 const tableRules = `
@@ -98,7 +121,7 @@ func callerKinds() map[string]callerKind {
 		"cli":       {who: auth.Principal{Name: auth.CLI, Scopes: auth.Write | auth.Secrets}, refusal: nothing},
 		"denied":    {who: token("denied", auth.Write), refusal: func(*catalog.Operation) string { return "forbidden" }},
 		"listed": {who: token("listed", auth.Write), refusal: func(op *catalog.Operation) string {
-			return when(!slices.Contains([]string{"help", "status", "job.list", "job.wait", "container.list"}, op.Name), "forbidden")
+			return when(!op.Local && op.Name != "status" && op.Name != "container.list", "forbidden")
 		}},
 		"elsewhere": {who: token("elsewhere", auth.Write), refusal: func(op *catalog.Operation) string {
 			return when(op.Env == catalog.Required || isWrite(op), "forbidden")
@@ -118,7 +141,6 @@ func TestEveryOperationForEveryCallerAndTransport(t *testing.T) {
 					kind.engine(cfg)
 				}
 			}}})
-			furnish(t, d.Sim, d.Config.StateDir)
 			// A log ends only when it has been silent, which this test need not wait for.
 			d.Sim.Intercept("container.logs", arcanetest.Reply(500, "application/json", `{"detail":"no logs"}`))
 			d.Sim.Intercept("container.stats", arcanetest.Reply(500, "application/json", `{"detail":"no stats"}`))
@@ -136,60 +158,67 @@ func TestEveryOperationForEveryCallerAndTransport(t *testing.T) {
 					add("http "+string(protocol), d.Connect(t, token, protocol, mcptest.CannotAsk))
 				}
 			}
-			for transport, do := range transports {
-				for _, op := range catalog.All() {
+			eachOperation(t, d.Rig, func(op *catalog.Operation) {
+				for transport, do := range transports {
 					checkDecision(t, transport, op, kind.refusal(op), do)
 				}
-			}
-			d.WantWrites(t, 0)
+			})
 		})
 	}
 }
 
-// checkDecision makes no call that is allowed to write, so that its caller can hold Arcane to none at all.
+// checkDecision holds a call to the one outcome that it should have. A call that
+// is allowed must get as far as its result, its preview or its confirmation.
 func checkDecision(t *testing.T, transport string, op *catalog.Operation, refusal string, do func(string) policytest.Result) {
 	t.Helper()
-	members, wanted := "", []string{"ok", "not_found", "upstream_error"}
+	members, want := when(isWrite(op), `"dryRun":true`), ""
 	switch {
 	case op.Name == "help" && refusal == "":
 		do(`{"action":"help"}`).Want(t, "ok") // Its example is about a write.
 		return
 	case refusal != "":
-		members, wanted = when(isWrite(op), `"confirm":true`), []string{refusal}
-	case op.Name == "git-repository.delete":
-		wanted = []string{"conflict"} // A sync uses it.
+		members, want = when(isWrite(op), `"confirm":true`), refusal
 	case slices.Contains(destructive, op.Name):
-		wanted = []string{"confirmation_required"}
-	case isWrite(op):
-		members, wanted = `"dryRun":true`, []string{"preview", "conflict", "not_found"}
+		members, want = "", "confirmation_required"
+	case slices.Contains(mild, op.Name):
+		want = "preview"
+	case slices.Contains(reads, op.Name):
+		want = "ok"
 	}
-	if got := do(example(op, members)); !slices.Contains(wanted, got.Outcome()) {
-		t.Errorf("%s over %s: want %v, got %.300s", op.Name, transport, wanted, got.Raw)
+	got := do(example(op, members))
+	outcome := got.Outcome()
+	switch {
+	case want == "" && (arcane.Code(outcome).IsRefusal() || outcome == "internal_error"):
+		// The scenarios make what the other examples name. Here such a call must only get past the policy.
+		t.Errorf("%s over %s: got %.300s", op.Name, transport, got.Raw)
+	case want != "" && outcome != want:
+		t.Errorf("%s over %s: want %s, got %.300s", op.Name, transport, want, got.Raw)
+	case want == "preview" && got.Get("operation").Str != op.Name, want == "confirmation_required" && got.Get("details.preview.operation").Str != op.Name:
+		t.Errorf("%s over %s: the preview is %.300s", op.Name, transport, got.Raw)
 	}
 }
 
-func TestClassesAreTheContracts(t *testing.T) {
-	for _, op := range catalog.All() {
-		want := catalog.Read
-		if slices.Contains(destructive, op.Name) {
-			want = catalog.Destroy
-		} else if isWrite(op) {
-			want = catalog.Write
-		}
-		if op.Class != want {
-			t.Errorf("%s is %v, want %v", op.Name, op.Class, want)
+func TestReleasedOperationsKeepTheirClass(t *testing.T) {
+	for class, names := range map[catalog.Class][]string{catalog.Destroy: destructive, catalog.Write: mild, catalog.Read: reads} {
+		for _, name := range names {
+			if got := catalog.Named(name).Class; got != class {
+				t.Errorf("%s is %v, want %v", name, got, class)
+			}
 		}
 	}
 }
 
 func TestDryRunSettingTurnsEveryWriteIntoItsPreview(t *testing.T) {
 	rig := policytest.Start(t, policytest.Options{Engine: func(cfg *policy.Config) { cfg.DryRun, cfg.Credentials = true, credentials }})
-	furnish(t, rig.Sim, rig.Config.StateDir)
-	for _, name := range slices.Concat(destructive, mild) {
-		got := rig.Do(writer, example(catalog.Named(name), `"confirm":true`))
-		if !strings.HasSuffix(name, ".create") && name != "vulnerability.ignore" && name != "git-repository.delete" { // furnish has done these, or made them conflict.
-			got.Want(t, "preview", `"requests":[`)
+	eachOperation(t, rig, func(op *catalog.Operation) {
+		if !isWrite(op) {
+			return
 		}
-	}
-	rig.WantWrites(t, 0)
+		got := rig.Do(writer, example(op, `"confirm":true`))
+		if slices.Contains(destructive, op.Name) || slices.Contains(mild, op.Name) {
+			got.Want(t, "preview", `"requests":[`)
+		} else if got.Outcome() == "done" {
+			t.Errorf("%s ran", op.Name)
+		}
+	})
 }

@@ -1,12 +1,16 @@
 // Package policy is the one gate between callers and Arcane. Every transport
 // hands its calls to Engine.Call, which takes them through
 //
-//	parse → scope → prepare → rules → confirm → audit → run → check → mask → fit
+//	parse → scope → lock → prepare → rules → consent → audit → run → check → mask → fit
+//
+// The file pipeline.go holds that line, and the packages under internal hold its stages.
 package policy
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -18,6 +22,11 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/mask"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/audit"
+	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/jobs"
+	"github.com/rarcane-go/rarcane/policy/internal/lock"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
+	"github.com/rarcane-go/rarcane/policy/internal/statedir"
 )
 
 // Config is what an Engine works with.
@@ -38,7 +47,7 @@ type Config struct {
 	Timeout time.Duration
 	// MaxResponseBytes bounds a result. Zero is no bound.
 	MaxResponseBytes int
-	// RateLimit is calls a second for each caller, with RateBurst in hand. Zero is off.
+	// RateLimit is calls a second for each caller, in bursts of up to RateBurst. Zero is off.
 	RateLimit float64
 	RateBurst int
 
@@ -46,7 +55,8 @@ type Config struct {
 	PolicyFile         string
 	PolicyFileOptional bool
 	AuditFile          string
-	// StateDir holds project locks and history.
+	// StateDir holds locks, history, previews, approvals and plans. Processes that
+	// share it take turns, and see each other's requests for approval.
 	StateDir string
 
 	// Masker hides secrets; Arcane's key is added to it. Nil gives the default.
@@ -54,8 +64,8 @@ type Config struct {
 	// Credentials are what "secret:NAME" may stand for.
 	Credentials map[string]Credential
 
-	// TakesApprovals is set in a process that serves the approval routes. In any
-	// other, a call that needs approval is refused.
+	// TakesApprovals lets a call that needs approval file a request in the state
+	// folder, for a daemon to show to a person. Without it such a call is refused.
 	TakesApprovals bool
 	// ApprovalWebhook is a URL that is told of each new request for approval.
 	ApprovalWebhook auth.Secret
@@ -76,22 +86,31 @@ type Observer interface {
 // An Engine runs calls within the operator's limits. It is safe for concurrent use.
 type Engine struct {
 	cfg    Config
-	rules  atomic.Pointer[rules]
+	rules  atomic.Pointer[rules.Set]
 	masker *mask.Masker
 	audit  *audit.Log
 
 	envs      environments
 	limits    limits
-	questions *questions
-	approvals approvals
-	jobs      *jobs
+	previews  *consent.Previews
+	questions *consent.Questions
+	approvals *consent.Approvals
+	jobs      *jobs.Table
 }
 
 // New returns an Engine, or the policy file's faults. It contacts nothing and writes nothing.
 func New(cfg Config) (*Engine, error) {
 	cfg.Timeout = cmp.Or(cfg.Timeout, time.Hour)
 	cfg.Log = cmp.Or(cfg.Log, zap.NewNop())
-	e := &Engine{cfg: cfg, masker: cfg.Masker, audit: audit.New(cfg.AuditFile), questions: newQuestions(), jobs: newJobs()}
+	loaded, err := rules.Load(cfg.PolicyFile, cfg.PolicyFileOptional)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		cfg: cfg, masker: cfg.Masker, audit: audit.New(cfg.AuditFile), jobs: jobs.NewTable(),
+		previews: consent.NewPreviews(cfg.StateDir), questions: consent.NewQuestions(), approvals: consent.NewApprovals(cfg.StateDir),
+	}
+	e.rules.Store(loaded)
 	if e.masker == nil {
 		e.masker = mask.New(nil)
 	}
@@ -100,35 +119,23 @@ func New(cfg Config) (*Engine, error) {
 			e.masker = e.masker.With(secret.Reveal())
 		}
 	}
-	if err := e.Reload(); err != nil {
-		return nil, err
-	}
 	return e, nil
 }
 
+// CheckFile returns every fault of the policy file at path.
+func CheckFile(path string) error {
+	_, err := rules.Load(path, false)
+	return err
+}
+
 // Reload reads the policy file again. If that fails the old rules stay. A file
-// that was there and has gone is a failure, not permission for everything.
+// that has gone or been emptied is a failure, and not permission for everything.
 func (e *Engine) Reload() error {
-	current := e.rules.Load()
-	loaded, err := loadRules(e.cfg.PolicyFile, e.cfg.PolicyFileOptional && (current == nil || !current.fromFile))
+	loaded, err := e.rules.Load().Reload(e.cfg.PolicyFile, e.cfg.PolicyFileOptional)
 	if err == nil {
 		e.rules.Store(loaded)
 	}
 	return err
-}
-
-// Call runs one call for a caller and returns compact JSON. Its error is a
-// *Question, or else an *arcane.Error. Both results and errors are masked and
-// within the size limit.
-func (e *Engine) Call(ctx context.Context, who auth.Principal, call Call) ([]byte, error) {
-	r := e.newRequest(who, call)
-	if err := r.admit(); err != nil {
-		return r.finish(nil, err)
-	}
-	if r.op.Local {
-		return r.finish(r.perform(ctx))
-	}
-	return r.runAsJob(ctx)
 }
 
 // Operations returns those that the caller's scopes and rules allow.
@@ -148,15 +155,37 @@ func (e *Engine) Require(who auth.Principal, scope auth.Scopes) error {
 // GrantedScopes returns the scopes that the policy file gives a caller, or none
 // when it says nothing of them.
 func (e *Engine) GrantedScopes(caller string) auth.Scopes {
-	return e.rules.Load().forCaller(caller).scopes
+	return e.rules.Load().For(caller).Scopes()
 }
 
 // Wait returns how long a call may keep its client waiting, or zero for no limit.
 func (e *Engine) Wait() time.Duration { return e.cfg.Wait }
 
 // RunningJobs returns the number of writes and jobs under way.
-func (e *Engine) RunningJobs() int { return e.jobs.count() }
+func (e *Engine) RunningJobs() int { return e.jobs.Running() }
+
+// Busy reports whether a write to a project is under way in any process that
+// shares the state folder. The name is the project's Compose name.
+func (e *Engine) Busy(env catalog.Environment, project string) bool {
+	return lock.IsHeld(e.cfg.StateDir, lock.Project(env.Place(), project))
+}
+
+// CheckState returns why writes would be refused for want of a place to record
+// them, such as a full or read-only state folder. It returns nil if all is well.
+func (e *Engine) CheckState() error { return CheckState(e.cfg.StateDir, e.cfg.AuditFile) }
+
+// CheckState is Engine.CheckState for a state folder and an audit file. It leaves nothing behind.
+func CheckState(stateDir, auditFile string) error {
+	var err error
+	if stateDir != "" {
+		err = statedir.Check(stateDir)
+	}
+	if dir := filepath.Dir(auditFile); auditFile != "" && dir != filepath.Clean(stateDir) {
+		err = errors.Join(err, statedir.Check(dir))
+	}
+	return err
+}
 
 // Drain refuses new writes and waits for those under way. When ctx ends first
 // it cuts them off, records that their outcome is unknown, and returns an error.
-func (e *Engine) Drain(ctx context.Context) error { return e.jobs.drain(ctx) }
+func (e *Engine) Drain(ctx context.Context) error { return e.jobs.Drain(ctx) }

@@ -53,28 +53,28 @@ func (r *request) Environments(ctx context.Context) ([]catalog.Environment, erro
 }
 
 func (r *request) visible(all []catalog.Environment) []catalog.Environment {
-	return slices.DeleteFunc(slices.Clone(all), func(env catalog.Environment) bool { return !r.own.sees(env) })
+	return slices.DeleteFunc(slices.Clone(all), func(env catalog.Environment) bool { return !r.callerRules.Sees(env) })
 }
 
-// resolveEnv returns the environment that the call names, if the caller may use it.
-func (r *request) resolveEnv(ctx context.Context) (catalog.Environment, error) {
+// resolveEnv returns the environment that the step names, if the caller may use it.
+func (s *step) resolveEnv(ctx context.Context) (catalog.Environment, error) {
 	local := catalog.Environment{ID: arcane.LocalEnv, Enabled: true}
-	if (r.envRef == "default" || r.envRef == local.ID) && r.own.sees(local) {
+	if (s.envRef == "default" || s.envRef == local.ID) && s.callerRules.Sees(local) {
 		return local, nil
 	}
-	if r.op.Class == catalog.Read {
-		if env, err := catalog.PickEnvironment(r.envRef, r.visible(r.engine.envs.recent())); err == nil {
+	if s.op.Class == catalog.Read {
+		if env, err := catalog.PickEnvironment(s.envRef, s.visible(s.engine.envs.recent())); err == nil {
 			return env, nil
 		}
 	}
-	all, err := r.engine.envs.fetch(ctx, r.engine.cfg.Arcane)
+	all, err := s.engine.envs.fetch(ctx, s.client())
 	if err != nil {
 		return catalog.Environment{}, err
 	}
-	env, err := catalog.PickEnvironment(r.envRef, r.visible(all))
+	env, err := catalog.PickEnvironment(s.envRef, s.visible(all))
 	if arcane.Is(err, arcane.NotFound) {
-		if _, hiddenErr := catalog.PickEnvironment(r.envRef, all); hiddenErr == nil {
-			return env, r.own.outside(r.envRef).err()
+		if _, hiddenErr := catalog.PickEnvironment(s.envRef, all); hiddenErr == nil {
+			return env, s.callerRules.Outside(s.envRef).Err()
 		}
 	}
 	return env, err

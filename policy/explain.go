@@ -29,16 +29,18 @@ type Explanation struct {
 // cannot be read and no rule refuses it without them.
 func (e *Engine) Explain(ctx context.Context, who auth.Principal, call Call) (Explanation, error) {
 	r := e.newRequest(who, call)
-	err := r.judge(ctx)
+	err := r.prepareAndJudge(ctx)
 	out := Explanation{Decision: "allowed", Reason: "no rule objects"}
-	if r.change != nil {
-		out.Targets, out.Effects = r.entry(audit.Intent).Targets, slices.Clone(r.op.Implies)
-		for _, effect := range r.change.Effects {
-			out.Effects = append(out.Effects, effect.Operation)
+	for _, s := range r.steps {
+		if s.change != nil {
+			out.Targets, out.Effects = append(out.Targets, s.entry(audit.Intent).Targets...), append(out.Effects, s.op.Implies...)
+			for _, effect := range s.change.Effects {
+				out.Effects = append(out.Effects, effect.Operation)
+			}
 		}
-		slices.Sort(out.Effects)
-		out.Effects = slices.Compact(out.Effects)
 	}
+	slices.Sort(out.Effects)
+	out.Effects = slices.Compact(out.Effects)
 	switch {
 	case err != nil:
 		failure := r.maskError(arcane.AsError(err))
@@ -46,17 +48,16 @@ func (e *Engine) Explain(ctx context.Context, who auth.Principal, call Call) (Ex
 			return Explanation{}, failure
 		}
 		out.Decision, out.Reason, out.Rule = string(failure.Code), failure.Message, gjson.ParseBytes(failure.Details["rule"]).Str
-	case r.change == nil:
 	case r.needs() == "approval":
-		out.Decision, out.Reason, out.Rule = string(arcane.ApprovalRequired), "a person must approve it through the daemon", r.rules.approvalRule(r.op, r.change)
-	case r.needs() == "confirm" && !r.in.Confirm:
-		out.Decision, out.Reason = string(arcane.ConfirmationRequired), r.mask().Text(strings.Join(confirmationReasons(r.op, r.change), ", and "))
+		out.Decision, out.Reason, out.Rule = string(arcane.ApprovalRequired), "a person must approve it through the daemon", r.approvalRules()[0]
+	case r.needs() == "confirm" && !r.asked.in.Confirm:
+		out.Decision, out.Reason = string(arcane.ConfirmationRequired), r.mask().Text(strings.Join(r.confirmationReasons(), ", and "))
 	}
 	return out, nil
 }
 
-// judge takes the call as far as the rules.
-func (r *request) judge(ctx context.Context) error {
+// prepareAndJudge takes the call as far as the rules, and locks nothing.
+func (r *request) prepareAndJudge(ctx context.Context) error {
 	op, err := r.call.Operation()
 	if err != nil {
 		return err
@@ -64,13 +65,18 @@ func (r *request) judge(ctx context.Context) error {
 	if err := r.refusal(op); err != nil {
 		return err // This needs no id or params, so neither is asked for.
 	}
-	if err := r.admit(); err != nil {
+	if err := r.asked.parse(r.call); err != nil {
 		return err
 	}
-	session, err := r.session(ctx)
-	if err != nil || op.Class == catalog.Read {
+	if err := r.asked.checkScope(); err != nil {
 		return err
 	}
-	r.in.DryRun = true
-	return r.prepare(ctx, session)
+	if op.Class == catalog.Read {
+		_, err := r.asked.session(ctx)
+		return err
+	}
+	if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	return r.judge()
 }

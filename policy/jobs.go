@@ -2,106 +2,128 @@ package policy
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.uber.org/zap"
+
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/jobs"
 )
 
-// Bounds on each caller's jobs.
-const (
-	maxRunningJobs = 32
-	maxEndedJobs   = 100
-	endedJobTTL    = time.Hour
-)
-
-// jobs tracks the writes under way, and the calls that callers can come back to.
-type jobs struct {
-	// lifetime ends when a drain runs out of time, and all work with it.
-	lifetime context.Context
-	cutOff   context.CancelCauseFunc
-	work     sync.WaitGroup
-
-	mu       sync.Mutex
-	running  map[string]int
-	listed   map[string][]*job // by owner, oldest first
-	draining bool
-}
-
-func newJobs() *jobs {
-	lifetime, cutOff := context.WithCancelCause(context.Background())
-	return &jobs{lifetime: lifetime, cutOff: cutOff, running: map[string]int{}, listed: map[string][]*job{}}
-}
-
-func newID(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:8]) }
-
-// reserve counts one more piece of work for owner, until release is called.
-func (js *jobs) reserve(owner string) (release func(), err error) {
-	js.mu.Lock()
-	defer js.mu.Unlock()
-	switch {
-	case js.draining:
-		return nil, arcane.Errorf(arcane.WriteDisabled, "rarcane is shutting down").WithHint("Nothing was changed. Call again once it is back.")
-	case js.running[owner] >= maxRunningJobs:
-		return nil, arcane.Errorf(arcane.RateLimited, "you have %d writes and jobs running", maxRunningJobs).WithHint("Nothing was changed. Use job.list and job.wait, then call again.")
+// runAsJob does the call's work in the background and waits for it, for a while.
+// If that is not long enough, the caller gets a job to come back to.
+func (r *request) runAsJob(ctx context.Context, work func(context.Context) (jsontext.Value, error)) ([]byte, error) {
+	cfg := &r.engine.cfg
+	wait := max(cfg.Wait-r.call.Spent, cfg.Wait/10)
+	if r.call.Patient {
+		wait = 0
 	}
-	js.running[owner]++
-	js.work.Add(1)
-	return func() {
-		js.mu.Lock()
-		defer js.mu.Unlock()
-		js.running[owner]--
-		js.work.Done()
-	}, nil
-}
-
-func (js *jobs) count() (total int) {
-	js.mu.Lock()
-	defer js.mu.Unlock()
-	for _, n := range js.running {
-		total += n
-	}
-	return total
-}
-
-func (js *jobs) list(owner string, j *job) {
-	js.mu.Lock()
-	defer js.mu.Unlock()
-	js.listed[owner] = append(js.trimmed(owner), j)
-}
-
-// of returns owner's jobs, and no one else's.
-func (js *jobs) of(owner string) []*job {
-	js.mu.Lock()
-	defer js.mu.Unlock()
-	return slices.Clone(js.trimmed(owner))
-}
-
-func (js *jobs) trimmed(owner string) []*job {
-	excess := len(js.listed[owner]) - js.running[owner] - maxEndedJobs
-	js.listed[owner] = slices.DeleteFunc(js.listed[owner], func(j *job) bool {
-		if !j.hasEnded() {
-			return false
-		}
-		excess--
-		return excess >= 0 || time.Since(j.ended) > endedJobTTL
+	job, err := r.engine.jobs.Run(ctx, jobs.Work{
+		Owner: r.who.Name, Writes: r.mayWrite(), Timeout: cfg.Timeout, Wait: wait, Progress: r.call.Progress,
+		About: catalog.Job{Operation: r.asked.op.Name, Name: r.asked.in.ID, Started: r.start.UTC().Truncate(time.Second)},
+		Do: func(ctx context.Context, job *jobs.Job) ([]byte, error) {
+			r.job = job
+			return r.workAndFinish(ctx, work)
+		},
 	})
-	return js.listed[owner]
+	switch {
+	case err != nil:
+		return r.finish(nil, err)
+	case job.About().ID == "":
+		return job.Outcome()
+	}
+	return stillRunning(job), nil
 }
 
-func (js *jobs) drain(ctx context.Context) error {
-	js.mu.Lock()
-	js.draining = true
-	js.mu.Unlock()
-	stop := context.AfterFunc(ctx, func() { js.cutOff(errors.New("rarcane was stopped")) })
-	cutShort := js.count()
-	js.work.Wait()
-	if !stop() && cutShort > 0 {
-		return errors.New("writes were still running when time ran out; the audit log has them as outcome_unknown")
+// workAndFinish runs on the job's own goroutine, where a panic in finish would
+// end the process. Its cause is not logged, since the masker may be what broke.
+func (r *request) workAndFinish(ctx context.Context, work func(context.Context) (jsontext.Value, error)) (out []byte, err error) {
+	defer func() {
+		if recover() != nil {
+			r.engine.cfg.Log.Error("finishing a call panicked", zap.String("operation", r.asked.op.Name), zap.Stack("stack"))
+			out, err = nil, r.internalFault()
+		}
+	}()
+	result, err := r.guarded(ctx, work)
+	// A read that was cut off may have an error or half an answer. Neither says why.
+	if refusal, ok := errors.AsType[*arcane.Error](context.Cause(ctx)); ok {
+		return r.finish(nil, refusal)
 	}
-	return nil
+	return r.finish(result, err)
+}
+
+// A jobReport is the answer about a job, running or ended.
+type jobReport struct {
+	Status   string           `json:"status,omitempty"`
+	Job      string           `json:"job"`
+	Output   []string         `json:"output,omitempty"`
+	Hint     string           `json:"hint,omitempty"`
+	NextCall *arcane.NextCall `json:"nextCall,omitempty"`
+}
+
+func stillRunning(job *jobs.Job) jsontext.Value {
+	id, output := job.About().ID, job.Output()
+	wait := arcane.Next("job.wait", id)
+	return arcane.Encode(jobReport{"running", id, output[max(len(output)-3, 0):], wait.Hint("The work goes on; do not repeat the call."), wait})
+}
+
+// A jobResult is the result of a job's own call, with the job's id and output.
+type jobResult struct {
+	Status jsontext.Value `json:"status,omitzero"`
+	Job    string         `json:"job"`
+	Output jsontext.Value `json:"output,omitzero"`
+	Rest   jsontext.Value `json:",embed"`
+}
+
+func (r *request) Jobs() []catalog.Job {
+	var all []catalog.Job
+	for _, job := range r.engine.jobs.Of(r.who.Name) {
+		all = append(all, job.About())
+	}
+	return all
+}
+
+// waitAtMost returns how long to wait when the caller asked for timeout, where zero is no limit.
+func (r *request) waitAtMost(timeout time.Duration) time.Duration {
+	if limit := r.engine.cfg.Wait; timeout == 0 || limit > 0 && timeout > limit {
+		return limit
+	}
+	return timeout
+}
+
+func (r *request) Wait(ctx context.Context, id string, timeout time.Duration) (jsontext.Value, error) {
+	own := r.engine.jobs.Of(r.who.Name)
+	i := slices.IndexFunc(own, func(job *jobs.Job) bool { return job.About().ID == id })
+	if i < 0 {
+		return nil, arcane.Errorf(arcane.NotFound, "you have no job %q", id).
+			Suggest("Jobs are kept for an hour and not over a restart; read the state to learn how an older one ended.", arcane.Next("job.list", ""))
+	}
+	job := own[i]
+	if !job.Await(ctx, r.waitAtMost(timeout), r.call.Progress) {
+		return stillRunning(job), nil
+	}
+
+	result, err := job.Outcome()
+	output := job.Output()
+	if err != nil {
+		r.unaudited = true // The job's own call has its entry.
+		failure := arcane.AsError(err).With("job", id)
+		if len(output) > 0 {
+			failure = failure.With("output", output)
+		}
+		return nil, failure
+	}
+	var out jobResult
+	if err := json.Unmarshal(result, &out, jsontext.AllowDuplicateNames(true)); err != nil {
+		return nil, err
+	}
+	if out.Job = id; len(output) > 0 && out.Output == nil {
+		out.Output = arcane.Encode(output)
+	}
+	return arcane.Encode(out), nil
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gofrs/flock"
 	"go.uber.org/zap"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -17,92 +16,98 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/mask"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/audit"
+	"github.com/rarcane-go/rarcane/policy/internal/jobs"
+	"github.com/rarcane-go/rarcane/policy/internal/lock"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
 )
 
-// A request is one call on its way through the engine.
+// A request is one call on its way through the engine. It holds what all of the
+// call's steps share: the caller, the rules, the masker, the locks and the consent.
 type request struct {
 	engine *Engine
 	who    auth.Principal
 	call   Call
 	start  time.Time
-	// The rules are those in force when the call came, so that a reload cannot
-	// judge half of it by each file.
-	rules *rules
-	own   *callerRules
+	// These are the rules in force when the call came, so that a reload cannot
+	// have half of it judged by each file.
+	rules       *rules.Set
+	callerRules *rules.Caller
 
-	op     *catalog.Operation
-	in     *catalog.Input
-	envRef string
-	env    catalog.Environment
-	change *catalog.Change
-	job    *job
+	// asked is the operation that the call names, and steps are the changes that
+	// it comes to. An ordinary write is its own only step.
+	asked *step
+	steps []*step
+	job   *jobs.Job
 
-	auditID   string // set once the intent is on disk
+	// confirmed says for the audit log how the call was confirmed or approved.
 	confirmed string
+	// unaudited marks a refusal that is left out of the audit log.
 	unaudited bool
 
-	mu     sync.Mutex // operations reach what follows from several goroutines
+	// Operations reach the fields below from several goroutines.
+	mu     sync.Mutex
 	masker *mask.Masker
-	locks  map[string]*flock.Flock
+	locks  *lock.Holder
+	// While the steps are being prepared, wantedLocks collects what they ask to hold.
+	preparing   bool
+	wantedLocks []lock.Name
 }
 
 func (e *Engine) newRequest(who auth.Principal, call Call) *request {
 	r := &request{engine: e, who: who, call: call, start: time.Now(), rules: e.rules.Load(), masker: e.masker}
-	r.own = r.rules.forCaller(who.Name)
-	r.who.Scopes = r.own.narrow(who.Scopes)
+	r.callerRules = r.rules.For(who.Name)
+	r.who.Scopes = r.callerRules.Narrow(who.Scopes)
+	r.asked = &step{request: r}
 	return r
 }
 
-// admit makes every check that needs nothing from Arcane.
-func (r *request) admit() error {
-	cfg := &r.engine.cfg
-	op, err := r.call.Operation()
-	r.op = op
-	if limited := r.throttle(); limited != nil {
-		return limited
-	}
-	if err != nil {
+// parse reads the operation and the arguments of a call, and contacts nothing.
+func (s *step) parse(call Call) (err error) {
+	if s.op, err = call.Operation(); err != nil {
 		return err
 	}
-	if r.in, err = op.Parse(r.call.id(), r.call.Params); err != nil {
+	if s.in, err = s.op.Parse(call.id(), call.Params); err != nil {
 		return err
 	}
-	if op.Env != catalog.Unused {
-		r.envRef = strings.TrimSpace(r.call.EnvID)
+	if s.op.Env != catalog.Unused {
+		s.envRef = strings.TrimSpace(call.EnvID)
 	}
-	if op.Env == catalog.Required {
-		r.envRef = cmp.Or(r.envRef, cfg.DefaultEnv)
+	if s.op.Env == catalog.Required {
+		s.envRef = cmp.Or(s.envRef, s.engine.cfg.DefaultEnv)
 	}
-	if err := r.refusal(op); err != nil {
+	return nil
+}
+
+// checkScope makes every check of a parsed step that needs nothing from Arcane.
+func (s *step) checkScope() error {
+	if err := s.refusal(s.op); err != nil {
 		return err
 	}
-	if r.in.Reveal && !r.who.Scopes.Has(auth.Secrets) {
-		return lacksScope(r.who, auth.Secrets).WithHint("Call again without params.reveal. To change a file, use params.edits or params.env; hidden values are kept.")
+	if s.in.Reveal && !s.who.Scopes.Has(auth.Secrets) {
+		return lacksScope(s.who, auth.Secrets).WithHint("Call again without params.reveal. To change a file, use params.edits or params.env; hidden values are kept.")
 	}
-	if err := op.CheckEnv(r.envRef); err != nil {
+	if err := s.op.CheckEnv(s.envRef); err != nil {
 		return err
 	}
-	if tool := r.call.Tool; tool != 0 && op.Class > tool {
-		return wrongTool(op.Name, op.Class)
+	if tool := s.call.Tool; tool != 0 && s.op.Class > tool {
+		return wrongTool(s.op.Name, s.op.Class)
 	}
-	if !op.Local && cfg.Arcane == nil {
+	if !s.op.Local && s.engine.cfg.Arcane == nil {
 		return arcane.Errorf(arcane.ConnectionFailed, "no Arcane is set up").WithHint("The operator should run rarcane init, or set RARCANE_API_URL and RARCANE_API_KEY_FILE.")
 	}
 	return nil
 }
 
-var errReadOnly = arcane.Errorf(arcane.WriteDisabled, "rarcane is in read-only mode").
-	WithHint("Only the operator can change that, with RARCANE_READ_ONLY.").With("rule", "RARCANE_READ_ONLY")
-
 // refusal returns why the caller may not use op on any target, or nil.
 func (r *request) refusal(op *catalog.Operation) error {
 	if op.Class != catalog.Read && r.engine.cfg.ReadOnly {
-		return errReadOnly
+		return arcane.Errorf(arcane.WriteDisabled, "rarcane is in read-only mode").
+			WithHint("Only the operator can change that, with RARCANE_READ_ONLY.").With("rule", "RARCANE_READ_ONLY")
 	}
 	if need := scopeFor(op); !r.who.Scopes.Has(need) {
 		return lacksScope(r.who, need)
 	}
-	return r.own.judgeOperation(op, true).err()
+	return r.callerRules.JudgeOperation(op).Err()
 }
 
 func lacksScope(who auth.Principal, need auth.Scopes) *arcane.Error {
@@ -118,43 +123,40 @@ func wrongTool(what string, class catalog.Class) error {
 	return arcane.Errorf(arcane.Forbidden, "%s is more than this tool may do", what).WithHint("Make the same call with the tool %s.", tool)
 }
 
-// perform runs an admitted call.
-func (r *request) perform(ctx context.Context) (result jsontext.Value, err error) {
-	defer r.unlock()
-	defer func() {
-		if cause := recover(); cause != nil {
-			r.engine.cfg.Log.Error("an operation panicked", zap.String("operation", r.op.Name), zap.String("cause", r.mask().Text(fmt.Sprint(cause))), zap.Stack("stack"))
-			result, err = nil, fmt.Errorf("%s failed inside rarcane; the daemon's log has the details", r.op.Name)
-		}
-	}()
-	session, err := r.session(ctx)
-	switch {
-	case err != nil:
+// read runs a step that changes nothing.
+func (s *step) read(ctx context.Context) (jsontext.Value, error) {
+	session, err := s.session(ctx)
+	if err != nil {
 		return nil, err
-	case r.op.Class != catalog.Read:
-		return r.write(ctx, session)
-	case r.in.Reveal:
-		if err := r.engine.audit.Append(r.entry(audit.Reveal)); err != nil {
-			return nil, r.cannotAudit(arcane.Forbidden, err)
+	}
+	if s.in.Reveal {
+		if err := s.engine.audit.Append(s.entry(audit.Reveal)); err != nil {
+			return nil, cannotAudit(arcane.Forbidden, err)
 		}
 		session.Mask = nil
 	}
-	return r.op.Read(ctx, session, r.in)
+	return s.op.Read(ctx, session, s.in)
 }
 
-func (r *request) session(ctx context.Context) (*catalog.Session, error) {
-	cfg := &r.engine.cfg
-	if r.envRef != "" && r.envRef != "all" {
-		var err error
-		if r.env, err = r.resolveEnv(ctx); err != nil {
-			return nil, err
+// guarded calls work, and turns a panic in it into an error.
+func (r *request) guarded(ctx context.Context, work func(context.Context) (jsontext.Value, error)) (result jsontext.Value, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.engine.cfg.Log.Error("an operation panicked", zap.String("operation", r.asked.name()), zap.String("cause", r.mask().Text(fmt.Sprint(cause))), zap.Stack("stack"))
+			result, err = nil, r.internalFault()
 		}
-	}
-	return &catalog.Session{Arcane: cfg.Arcane, Env: r.env, Mask: r.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir, Caller: r}, nil
+	}()
+	return work(ctx)
 }
 
-// previews reports whether the call is a write that only says what it would do.
-func (r *request) previews() bool { return r.in.DryRun || r.engine.cfg.DryRun }
+func (r *request) internalFault() *arcane.Error {
+	return arcane.AsError(fmt.Errorf("%s failed inside rarcane; the daemon's log has the details", r.asked.name()))
+}
 
-// writes reports whether the call may change something.
-func (r *request) writes() bool { return r.in != nil && r.op.Class != catalog.Read && !r.previews() }
+// isPreview reports whether the call is a write that only says what it would do.
+func (r *request) isPreview() bool {
+	return r.asked.op.Class != catalog.Read && (r.asked.in.DryRun || r.engine.cfg.DryRun)
+}
+
+// mayWrite reports whether the call may change something.
+func (r *request) mayWrite() bool { return r.asked.op.Class != catalog.Read && !r.isPreview() }

@@ -114,7 +114,8 @@ func TestAFaultyPolicyFileNamesItsFault(t *testing.T) {
 	for text, fault := range map[string]string{
 		`protected = ["a"]`:                              `unknown key "protected"`,
 		"[callers.cli]\nprotect = ['a']":                 "above the first table",
-		`protect = "a"`:                                  "line 1",
+		`protect = "a"`:                                  "line 1: a value has the wrong type",
+		"callers = 1":                                    "wrong type",
 		`protect = ["a, b"]`:                             "not one name",
 		`require_approval = ["volume.remove"]`:           "matches no operation",
 		`require_approval = ["volume.list"]`:             "matches no operation",
@@ -127,6 +128,9 @@ func TestAFaultyPolicyFileNamesItsFault(t *testing.T) {
 		if err := policy.CheckFile(rig.Config.PolicyFile); err == nil || !strings.Contains(err.Error(), fault) || rig.Engine.Reload() == nil {
 			t.Errorf("%q: want %q, got %v", text, fault, err)
 		}
+	}
+	if rig.WriteRules("# nothing\n"); rig.Engine.Reload() == nil {
+		t.Error("an emptied file was taken as no rules")
 	}
 	must(t, os.Remove(rig.Config.PolicyFile))
 	if rig.Engine.Reload() == nil {

@@ -15,13 +15,12 @@ type limits struct{ buckets sync.Map }
 
 type bucket struct {
 	calls *rate.Limiter
-	// noted thins the refusals that reach the audit log, so that a flood cannot
-	// rotate the rest of it away.
-	noted *rate.Limiter
+	// audited limits how many of these refusals reach the audit log.
+	audited *rate.Limiter
 }
 
 // throttle takes one call from the caller's allowance.
-func (r *request) throttle() *arcane.Error {
+func (r *request) throttle() error {
 	cfg := &r.engine.cfg
 	if cfg.RateLimit <= 0 {
 		return nil
@@ -35,6 +34,6 @@ func (r *request) throttle() *arcane.Error {
 	if own.calls.Allow() {
 		return nil
 	}
-	r.unaudited = !own.noted.Allow()
+	r.unaudited = !own.audited.Allow()
 	return arcane.Errorf(arcane.RateLimited, "you are over the limit of %g calls a second", cfg.RateLimit).WithHint("Wait a second, then call again.")
 }

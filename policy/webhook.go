@@ -15,15 +15,18 @@ import (
 const webhookTimeout = 10 * time.Second
 
 // announce tells the operator's webhook of a request for approval, as plain text
-// that ntfy shows as it is. The preview stays at home, and nothing in the text
-// approves. A failure is logged and holds nothing up.
+// that ntfy shows as it is. The text holds no preview, and nothing that could
+// approve. A failure is logged, and does not hold up the call.
 func (e *Engine) announce(a Approval) {
 	if !e.cfg.ApprovalWebhook.IsSet() {
 		return
 	}
 	text := fmt.Sprintf("%s asks for %s.\nReview it with: rarcane approvals list (id %s)", a.Caller, strings.TrimSpace(a.Operation+" "+a.Target), a.ID)
-	e.jobs.work.Go(func() {
-		if err := post(e.jobs.lifetime, e.cfg.ApprovalWebhook.Reveal(), text); err != nil {
+	if a.URL != "" {
+		text += "\n" + a.URL
+	}
+	e.jobs.Background(func(ctx context.Context) {
+		if err := post(ctx, e.cfg.ApprovalWebhook.Reveal(), text); err != nil {
 			if withURL, ok := errors.AsType[*url.Error](err); ok {
 				err = withURL.Err // An ntfy topic's URL is its password.
 			}

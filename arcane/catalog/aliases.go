@@ -42,7 +42,29 @@ type (
 	Environment = op.Environment
 	// A Place is a server and one of its environments.
 	Place = op.Place
+	// A Kind is a sort of thing that a change can act on.
+	Kind = op.Kind
+	// A Decision is how a request for approval stands.
+	Decision = op.Decision
 )
+
+// The kinds that an engine treats in a way of their own.
+const (
+	KindContainer      = op.KindContainer
+	KindProject        = op.KindProject
+	KindVolume         = op.KindVolume
+	KindImage          = op.KindImage
+	KindBackup         = op.KindBackup
+	KindSync           = op.KindSync
+	KindRepository     = op.KindRepository
+	KindRegistry       = op.KindRegistry
+	KindEnvironment    = op.KindEnvironment
+	KindVulnerability  = op.KindVulnerability
+	KindIgnoredFinding = op.KindIgnoredFinding
+)
+
+// KindNamed returns the kind that a Target's Kind names, or zero if there is none.
+func KindNamed(name string) Kind { return op.KindNamed(name) }
 
 // The classes, mildest first. Destroy always needs confirmation.
 const (

@@ -47,6 +47,7 @@ var operations = sync.OnceValue(func() *op.Set {
 	set.Add(event.Operations()...)
 	set.Add(monitor.Operations()...)
 	set.Add(meta.JobOperations()...)
+	set.Add(meta.ApprovalOperations()...)
 	return set
 })
 

@@ -20,7 +20,8 @@ import (
 
 const (
 	formatVersion = 1
-	// The log takes at most (1 + rotations) files of about maxFileBytes.
+	// The log takes at most 1 + rotations files of about maxFileBytes, and one
+	// more for each of the cheapEvents.
 	maxFileBytes = 10 << 20
 	rotations    = 4
 	lockPatience = 5 * time.Second
@@ -95,7 +96,7 @@ func (l *Log) Append(entry Entry) error {
 	defer lock.Close()
 
 	if info, err := os.Stat(l.path); err == nil && info.Size() >= l.maxBytes {
-		if err := l.rotate(); err != nil {
+		if err := l.makeRoom(); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,7 +27,7 @@ func TestWritersShareTheLogAcrossRotations(t *testing.T) {
 		writers.Go(func() {
 			log := &Log{path: path, maxBytes: 8000}
 			for i := range 50 {
-				if err := log.Append(Entry{Event: Refusal, Target: fmt.Sprint(writer, "\n", i)}); err != nil {
+				if err := log.Append(Entry{Event: Approval, Target: fmt.Sprint(writer, "\n", i)}); err != nil {
 					t.Error(err)
 				}
 			}
@@ -46,12 +47,32 @@ func TestWritersShareTheLogAcrossRotations(t *testing.T) {
 func TestRotationBoundsTheLogAndKeepsTheNewest(t *testing.T) {
 	log := &Log{path: filepath.Join(t.TempDir(), "audit.jsonl"), maxBytes: 1}
 	for i := range 9 {
-		if err := log.Append(Entry{Event: Refusal, Target: fmt.Sprint(i)}); err != nil {
+		if err := log.Append(Entry{Event: Approval, Target: fmt.Sprint(i)}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if entries, _ := read(t, log.path); len(entries) != 1+rotations || entries[0].Target != "4" || entries[rotations].Target != "8" {
 		t.Errorf("the log has %+v", entries)
+	}
+}
+
+func TestAFloodFromAReaderPushesNoWriteOut(t *testing.T) {
+	for _, event := range []Event{Refusal, Reveal} {
+		log := &Log{path: filepath.Join(t.TempDir(), "audit.jsonl"), maxBytes: 1000}
+		for i := range 100 {
+			entry := Entry{Event: event, Target: fmt.Sprint(i)}
+			if i < 2 {
+				entry.Event = Write
+			}
+			if err := log.Append(entry); err != nil {
+				t.Fatal(err)
+			}
+		}
+		entries, _ := read(t, log.path)
+		writes := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Event != Write })
+		if len(writes) != 2 || len(entries) < 8 || len(entries) > 30 || entries[len(entries)-1].Target != "99" {
+			t.Errorf("after a flood of %s the log has %+v", event, entries)
+		}
 	}
 }
 

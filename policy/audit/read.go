@@ -17,8 +17,15 @@ import (
 // whose process died.
 func Read(path string) (entries []Entry, damaged int, err error) {
 	written := map[string]bool{}
+	var files []string
+	for _, event := range cheapEvents {
+		files = append(files, asidePath(path, event))
+	}
 	for age := rotations; age >= 0; age-- {
-		data, err := os.ReadFile(aged(path, age))
+		files = append(files, aged(path, age))
+	}
+	for _, file := range files {
+		data, err := os.ReadFile(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, 0, err
 		}
@@ -27,7 +34,7 @@ func Read(path string) (entries []Entry, damaged int, err error) {
 			err := json.Unmarshal(line, &entry)
 			switch {
 			case entry.Version > formatVersion:
-				return nil, 0, fmt.Errorf("%s has entries of format %d; upgrade rarcane to read them", aged(path, age), entry.Version)
+				return nil, 0, fmt.Errorf("%s has entries of format %d; upgrade rarcane to read them", file, entry.Version)
 			case err != nil || entry.Version == 0:
 				damaged++
 			default:
@@ -36,5 +43,6 @@ func Read(path string) (entries []Entry, damaged int, err error) {
 			}
 		}
 	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Event == Intent && written[e.ID] }), damaged, nil
 }

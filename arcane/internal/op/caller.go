@@ -33,9 +33,9 @@ type Caller interface {
 	// Protected reports whether a target is protected. A bulk change leaves
 	// such a target out and says so; any other is refused by the engine.
 	Protected(target Target) bool
-	// Hold takes a project's lock until the call ends. The engine holds the
-	// project of every target; a write that must not act on stale files asks
-	// sooner, before it reads them. In a read or a preview it does nothing.
+	// Hold asks for a project's lock until the call ends, beside those of the
+	// change's targets. The engine takes them all once Prepare has returned, and
+	// prepares again if another write came between. In a read or a preview it does nothing.
 	Hold(ctx context.Context, env Environment, project string) error
 	// Credential returns the value behind "secret:NAME" if it may go to host.
 	Credential(reference, host string) (string, error)

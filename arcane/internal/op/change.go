@@ -28,6 +28,9 @@ type Target struct {
 
 // A Change is a prepared write. The engine judges, confirms, audits and runs
 // the same value, so Run must act on the ids in it and look no name up again.
+//
+// Consent is bound to all that a Change shows. Preparing the same call twice must
+// therefore give the same value, with nothing in it from a clock or from chance.
 type Change struct {
 	// Targets are what the operation itself acts on or mounts.
 	Targets []Target
@@ -38,8 +41,8 @@ type Change struct {
 	HostAccess []string
 	// Unjudged says why host access cannot be judged, if it cannot.
 	Unjudged string
-	// Basis names the files that the change acts on and no argument shows, so
-	// that an approval lapses when they change.
+	// Basis stands for what the change acts on and the preview does not show, such
+	// as a project's files, so that consent lapses when that changes.
 	Basis string
 
 	// Preview is a struct that says by name what would happen.

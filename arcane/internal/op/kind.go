@@ -19,6 +19,8 @@ const (
 	KindIgnoredFinding
 	KindOperation
 	KindJob
+	KindApproval
+	KindPlan
 )
 
 var kinds = [...]struct {
@@ -42,6 +44,8 @@ var kinds = [...]struct {
 	KindIgnoredFinding: {name: "ignored finding", list: "vulnerability.list-ignored"},
 	KindOperation:      {name: "operation"},
 	KindJob:            {name: "job", list: "job.list"},
+	KindApproval:       {name: "approval"},
+	KindPlan:           {name: "plan", list: "plan.list"},
 }
 
 // String returns the kind as messages, targets and the audit log spell it.

@@ -77,18 +77,27 @@ type page struct {
 }
 
 func listEverywhere(ctx context.Context, s *Session, in *Input, fetch func(context.Context, *Session) ([]row, error)) (jsontext.Value, error) {
-	answers, err := Everywhere(ctx, s, fetch)
+	type listing struct {
+		rows   []row
+		caveat string
+	}
+	answers, err := Everywhere(ctx, s, func(ctx context.Context, s *Session) (listing, error) {
+		rows, err := fetch(ctx, s)
+		return listing{rows, s.Caveat}, err
+	})
 	if err != nil {
 		return nil, err
 	}
 	var rows []row
+	var caveats []string
 	unreachable := map[string]string{}
 	for _, answer := range answers {
 		if answer.err != nil {
 			unreachable[answer.Env.Ref()] = arcane.AsError(answer.err).Message
 			continue
 		}
-		for _, r := range answer.Value {
+		caveats = append(caveats, answer.Value.caveat)
+		for _, r := range answer.Value.rows {
 			r.env = answer.Env.Ref()
 			rows = append(rows, r)
 		}
@@ -96,6 +105,7 @@ func listEverywhere(ctx context.Context, s *Session, in *Input, fetch func(conte
 	if len(answers) > 0 && len(unreachable) == len(answers) {
 		return nil, arcane.AsError(answers[0].err).With("unreachable", unreachable)
 	}
+	s.Caveat = strings.Join(Distinct(caveats), " ")
 	return paginate(s, in, rows, unreachable)
 }
 

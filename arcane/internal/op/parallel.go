@@ -10,6 +10,7 @@ import (
 )
 
 // RemoteTimeout is how long one remote environment may keep the others' answers waiting.
+// Time in the client's own queue does not count.
 const RemoteTimeout = 8 * time.Second
 
 // An Answer is what one environment said.
@@ -34,7 +35,7 @@ func Everywhere[T any](ctx context.Context, s *Session, ask func(context.Context
 			ctx := ctx
 			if env.ID != arcane.LocalEnv {
 				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, RemoteTimeout)
+				ctx, cancel = arcane.WithPatience(ctx, RemoteTimeout)
 				defer cancel()
 			}
 			answers[i].Value, answers[i].err = ask(ctx, s.In(env))

@@ -25,6 +25,8 @@ type Session struct {
 	// HelperImage replaces Arcane's tools image for helper containers, if it is set.
 	HelperImage string
 	Caller      Caller
+	// Engine is nil in a session that package policy did not make.
+	Engine Engine
 
 	operation    *Operation
 	wantsRecords bool

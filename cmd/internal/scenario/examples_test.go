@@ -28,6 +28,9 @@ func everyExampleWorks(t *testing.T, w *world) {
 			check(t, w.local.StopContainer("shop-db-1"))
 		case "job.wait":
 			example = strings.Replace(example, op.Example.ID, d.read(`job.list {"query":"project.apply"}`).Get("items.0.job").Str, 1)
+		case "approval.wait": // No rule here asks for approval.
+			d.want("not_found", example)
+			continue
 		case "environment.create":
 			if w.dialect == arcanetest.V30 {
 				d.want("unsupported", example, "Give only name")

@@ -23,6 +23,7 @@ var tested = arcane.By[string]{
 }
 
 type statusResult struct {
+	// Status is ok, or degraded when reads work and writes would not.
 	Status string `json:"status"`
 	op.Self
 	Arcane struct {
@@ -60,6 +61,12 @@ func status(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, e
 	}
 	if out.Unfinished, err = stack.UnfinishedChanges(ctx, s, envs); err != nil {
 		out.Warnings = append(out.Warnings, "the history of changes cannot be read: "+err.Error())
+	}
+	if s.Engine != nil {
+		if err := s.Engine.CheckState(); err != nil {
+			out.Status = "degraded"
+			out.Warnings = append(out.Warnings, "writes will be refused, because "+err.Error()+"; the operator should run rarcane doctor")
+		}
 	}
 	return out, nil
 }

@@ -1,9 +1,10 @@
-package policy
+// Package fit cuts a JSON result down to a size, and keeps it valid JSON that
+// says what was left out.
+package fit
 
 import (
 	"bytes"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,26 +14,54 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 )
 
-// fit returns a masked JSON object within limit bytes, where zero is no limit.
-// One that is too big loses whole rows or lines from its largest part, and gains
-// "truncated" with the advice in rest. A list, which began at offset, gets the
-// "next" that goes on from its last row.
-func fit(doc jsontext.Value, limit int, rest string, offset int) jsontext.Value {
+// nextCallKey names a suggested call. It is kept whole or dropped whole, since a
+// part of a call would do something else than was suggested.
+const nextCallKey = "nextCall"
+
+// A truncated result is what is left of one, with what the caller needs to go on.
+type truncated struct {
+	Rest      jsontext.Value `json:",embed"`
+	NextCall  jsontext.Value `json:"nextCall,omitempty"`
+	Next      int            `json:"next,omitzero"`
+	Truncated string         `json:"truncated"`
+}
+
+// JSON returns a masked JSON object within limit bytes, where zero is no limit.
+//
+// An object that is too big loses whole rows or lines from its largest parts,
+// and gains the key "truncated", which holds howToGetRest. A list, whose first
+// row is at offset, gets the "next" that goes on from the last row kept.
+func JSON(doc jsontext.Value, limit int, howToGetRest string, offset int) jsontext.Value {
 	if limit <= 0 || len(doc) <= limit {
 		return doc
 	}
-	note := arcane.Encode(map[string]string{"truncated": rest})
-	const roomForNext = len(`,"next":1234567890`)
 	whole := gjson.ParseBytes(doc)
-	cut := gjson.Parse(shrink(whole, "", limit-len(note)-roomForNext))
-
-	replaced := []string{"truncated"}
-	var next jsontext.Value
-	if kept := int(cut.Get("items.#").Int()); whole.Get("total").Exists() && kept < int(whole.Get("items.#").Int()) {
-		replaced, next = append(replaced, "next"), jsontext.Value(`{"next":`+strconv.Itoa(offset+kept)+`}`)
+	out := truncated{Truncated: howToGetRest}
+	if call := whole.Get(nextCallKey).Raw; call != "" && len(call) <= limit/2 {
+		out.NextCall = jsontext.Value(call)
 	}
-	members := slices.DeleteFunc(partsOf(cut), func(p part) bool { return slices.Contains(replaced, p.name) })
-	return catalog.Merge(jsontext.Value(join("{}", members)), next, note)
+	const roomForNext = len(`,"next":1234567890`)
+	members := without(partsOf(whole), nextCallKey, "truncated")
+	cut := gjson.Parse(shrinkObject(members, limit-len(arcane.Encode(out))-roomForNext))
+
+	members = partsOf(cut)
+	if kept := int(cut.Get("items.#").Int()); whole.Get("total").Exists() && kept < int(whole.Get("items.#").Int()) {
+		members, out.Next = without(members, "next"), offset+kept
+	}
+	out.Rest = jsontext.Value(join("{}", members))
+	return arcane.Encode(out)
+}
+
+// Text cuts text that is already masked to about size bytes.
+func Text(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+func without(members []part, names ...string) []part {
+	return slices.DeleteFunc(members, func(p part) bool { return slices.Contains(names, p.name) })
 }
 
 // A part is a member of an object, or an element of an array.
@@ -76,6 +105,8 @@ func shrink(value gjson.Result, name string, room int) string {
 	switch {
 	case len(value.Raw) <= room:
 		return value.Raw
+	case name == nextCallKey:
+		return "null"
 	case value.IsArray():
 		// The end of a log matters most; of anything else, the start.
 		return shrinkArray(partsOf(value), room, name == "lines" || name == "output" || name == "logs")
@@ -102,8 +133,8 @@ func shrinkArray(parts []part, room int, keepEnd bool) string {
 	return join("[]", kept)
 }
 
-// shrinkObject shares the room out: members under an equal share stay whole,
-// and what they leave goes to the larger ones.
+// shrinkObject shares the room among the members. Those under an equal share
+// stay whole, and the room that they leave goes to the larger ones.
 func shrinkObject(parts []part, room int) string {
 	bySize := make([]*part, len(parts))
 	for i := range parts {

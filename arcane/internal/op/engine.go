@@ -1,0 +1,29 @@
+package op
+
+import (
+	"context"
+	"time"
+)
+
+// An Engine is what the operations about rarcane itself need beyond a Caller.
+// Like the Caller, it is bound to whoever made the call.
+type Engine interface {
+	// CheckState returns why nothing can be written to the state folder, or nil.
+	CheckState() error
+	// AwaitApproval returns how one of the caller's requests for approval stands,
+	// once a person has decided it or the timeout has passed. A timeout of zero is
+	// the engine's wait.
+	AwaitApproval(ctx context.Context, id string, timeout time.Duration) (Decision, error)
+}
+
+// A Decision is how a request for approval stands, when it is pending or approved.
+type Decision struct {
+	Status    string    `json:"status"`
+	Approval  string    `json:"approval"`
+	Operation string    `json:"operation"`
+	URL       string    `json:"url,omitempty"`
+	DecidedBy string    `json:"decidedBy,omitempty"`
+	Reason    string    `json:"reason,omitempty"`
+	Expires   time.Time `json:"expires"`
+	Advice
+}

@@ -1,0 +1,48 @@
+package audit
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/tidwall/gjson"
+)
+
+// cheapEvents are those that a caller who may only read can cause at will.
+var cheapEvents = []Event{Refusal, Reveal}
+
+// asidePath returns where a flood of one event is kept.
+func asidePath(path string, event Event) string { return path + "." + string(event) }
+
+// makeRoom is called when the file is full. If a cheap event fills more than a
+// third of it, those lines move to a file of their own, in place of the last such
+// flood. Otherwise the log is rotated. So only writes and approvals can push
+// writes and approvals out of the log.
+func (l *Log) makeRoom() error {
+	data, err := os.ReadFile(l.path)
+	if err != nil {
+		return err
+	}
+	for _, event := range cheapEvents {
+		var flood, rest []byte
+		for line := range bytes.Lines(data) {
+			if gjson.GetBytes(line, "event").Str == string(event) {
+				flood = append(flood, line...)
+			} else {
+				rest = append(rest, line...)
+			}
+		}
+		if len(flood) > len(data)/3 {
+			if err := replaceFile(asidePath(l.path, event), flood); err != nil {
+				return err
+			}
+			return replaceFile(l.path, rest)
+		}
+	}
+	return l.rotate()
+}
+
+func replaceFile(path string, data []byte) error {
+	return renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+}

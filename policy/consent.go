@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.uber.org/zap"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
+)
+
+// A permit lets a call go ahead.
+type permit struct {
+	// decision is "allowed", "confirmed" or "approved".
+	decision string
+	// approval is the id of the approval that the call will use up, if any.
+	approval string
+}
+
+// getConsent gets the approval or the confirmation that the call needs. A
+// person's approval stands for confirmation too.
+func (r *request) getConsent() (permit, error) {
+	reasons := r.confirmationReasons()
+	if r.call.Tool == catalog.Write && len(reasons) > 0 {
+		return permit{}, wrongTool("this "+r.asked.op.Name, catalog.Destroy)
+	}
+	if rules := r.approvalRules(); len(rules) > 0 {
+		id, err := r.seekApproval(rules[0])
+		return permit{"approved", id}, err
+	}
+	if r.asked.in.Confirm && r.engine.previews.HasGrown(r.identity(), r.shown()) {
+		return permit{}, r.hasGrown()
+	}
+	switch {
+	case len(reasons) == 0:
+		return permit{decision: "allowed"}, nil
+	case r.asked.in.Confirm:
+		r.confirmed = "confirm"
+	case r.engine.cfg.AllowDestructive:
+		r.confirmed = "setting"
+	case r.call.Answer.isYes() && r.engine.questions.Use(r.call.Answer.State, r.identity(), r.shown()):
+		r.confirmed = "elicitation"
+	default:
+		return permit{}, r.askForConfirmation(reasons)
+	}
+	return permit{decision: "confirmed"}, nil
+}
+
+// identity is the same for two calls only if they have the same caller, place and
+// arguments. Whether they say confirm or dryRun makes no difference.
+func (r *request) identity() string {
+	s := r.asked
+	return consent.Hash(r.who.Name, s.op.Name, s.env.Place().Key(), s.in.ID, s.in.Params())
+}
+
+// shown returns everything that the call's steps show.
+func (r *request) shown() consent.Shown {
+	var each []consent.Shown
+	for _, s := range r.steps {
+		each = append(each, s.shown())
+	}
+	return consent.Join(each...)
+}
+
+// approvalRules returns the rules that want a person to approve the call.
+func (r *request) approvalRules() (all []string) {
+	for _, s := range r.steps {
+		all = append(all, r.rules.ApprovalRules(s.op, s.change)...)
+	}
+	return all
+}
+
+// confirmationReasons returns why the call needs confirmation, if it does.
+func (r *request) confirmationReasons() (all []string) {
+	for _, s := range r.steps {
+		all = slices.Concat(all, rules.ConfirmationReasons(s.op, s.change))
+	}
+	return all
+}
+
+// needs returns what stands between the call and its running: "approval", "confirm" or "".
+func (r *request) needs() string {
+	switch {
+	case len(r.approvalRules()) > 0:
+		return "approval"
+	case len(r.confirmationReasons()) > 0 && !r.engine.cfg.AllowDestructive:
+		return "confirm"
+	}
+	return ""
+}
+
+// preview says what the call as a whole would do.
+func (r *request) preview() (preview, error) { return r.asked.preview() }
+
+// showPreview returns the call's preview, and remembers that its caller has seen it.
+func (r *request) showPreview() (preview, error) {
+	shown, err := r.preview()
+	if err != nil || r.engine.cfg.DryRun {
+		return shown, err
+	}
+	// The preview is still worth having. A state folder that cannot take it cannot
+	// take the locks of the confirmed call either, and status says so.
+	if err := r.engine.previews.Remember(r.identity(), r.shown()); err != nil {
+		r.engine.cfg.Log.Error("cannot remember a preview", zap.String("operation", r.asked.op.Name), zap.Error(err))
+	}
+	return shown, nil
+}
+
+// answerWithPreview returns the result of a dry run.
+func (r *request) answerWithPreview() (jsontext.Value, error) {
+	shown, err := r.showPreview()
+	shown.Status, shown.Needs = "preview", r.needs()
+	return arcane.Encode(shown), err
+}
+
+// hasGrown refuses a confirmed call that would do more than its caller last saw.
+// The new preview becomes the last one, so that confirming again goes ahead.
+func (r *request) hasGrown() error {
+	shown, err := r.preview()
+	if err != nil {
+		return err
+	}
+	if err := r.engine.previews.Remember(r.identity(), r.shown()); err != nil {
+		return cannotStore("the preview", err)
+	}
+	return arcane.Errorf(arcane.Conflict, "%s would now do something that its last preview did not show", r.asked.op.Name).
+		WithHint("Nothing was changed. Show the new preview to the user; if they agree, make the same call again.").With("preview", shown)
+}
+
+func (r *request) askForConfirmation(reasons []string) error {
+	shown, err := r.showPreview()
+	if err != nil {
+		return err
+	}
+	refusal := arcane.Errorf(arcane.ConfirmationRequired, "%s needs confirmation, because %s", r.asked.op.Name, strings.Join(reasons, ", and ")).
+		WithHint("Nothing was changed. Show the preview to the user; if they agree, call again with params.confirm set to true.").With("preview", shown)
+	switch {
+	case r.call.Answer != nil:
+		return refusal.WithHint("The question was not answered with a valid yes, and nothing was changed. Ask the user before you call again with params.confirm.")
+	case r.call.CanAsk:
+		return r.question(refusal, shown)
+	}
+	return refusal
+}
+
+// cannotStore refuses a call because the state folder has failed.
+func cannotStore(what string, cause error) *arcane.Error {
+	return arcane.Errorf(arcane.WriteDisabled, "%s cannot be stored: %v", what, cause).
+		WithHint("Nothing was changed. The operator should make rarcane's state folder writable; rarcane doctor says how.")
+}

@@ -1,0 +1,221 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy/audit"
+	"github.com/rarcane-go/rarcane/policy/internal/consent"
+)
+
+// The values of an Approval's Status.
+const (
+	ApprovalPending  = consent.Pending
+	ApprovalApproved = consent.Approved
+	ApprovalDenied   = consent.Denied
+	// ApprovalUsed means that the approved call has been made.
+	ApprovalUsed = consent.Used
+	// ApprovalSuperseded means that the change grew, and a new request took this one's place.
+	ApprovalSuperseded = consent.Superseded
+	ApprovalExpired    = consent.Expired
+)
+
+// An Approval is a request that a person approve a change. It is masked.
+type Approval struct {
+	ID        string         `json:"id"`
+	Caller    string         `json:"caller"`
+	Operation string         `json:"operation"`
+	Env       string         `json:"envId,omitempty"`
+	Target    string         `json:"target,omitempty"`
+	Requested time.Time      `json:"requested"`
+	Expires   time.Time      `json:"expires"`
+	Params    jsontext.Value `json:"params,omitempty"`
+	Preview   jsontext.Value `json:"preview"`
+	// Rule is the line of the policy file that asks for approval.
+	Rule string `json:"rule"`
+	// Digest stands for all that the request shows. See Verdict.
+	Digest string `json:"digest"`
+	// URL is the request's page. It is empty until a daemon has called ServeApprovalsAt.
+	URL string `json:"url,omitempty"`
+
+	Status    string    `json:"status"`
+	Decided   time.Time `json:"decided,omitzero"`
+	DecidedBy string    `json:"decidedBy,omitempty"`
+	Reason    string    `json:"reason,omitempty"`
+}
+
+func (e *Engine) approvalOf(r consent.Request) Approval {
+	return Approval{
+		ID: r.ID, Caller: r.Caller, Operation: r.Operation, Env: r.Env, Target: r.Target, Requested: r.Requested, Expires: r.Expires,
+		Params: r.Params, Preview: r.Preview, Rule: r.Rule, Digest: r.Digest(), URL: e.approvals.Link(r.ID),
+		Status: r.Status, Decided: r.Decided, DecidedBy: r.DecidedBy, Reason: r.Reason,
+	}
+}
+
+// ServeApprovalsAt records the address of the daemon that shows the approvals,
+// such as https://rarcane.example. Every process that shares the state folder
+// then links to its page /approve/ID.
+func (e *Engine) ServeApprovalsAt(baseURL string) error { return e.approvals.SetPage(baseURL) }
+
+// PendingApprovals returns the requests that wait for a decision, oldest first,
+// whichever process filed them. It is for the daemon's own use, and checks no scope.
+func (e *Engine) PendingApprovals() ([]Approval, error) {
+	all, err := e.approvals.All()
+	if err != nil {
+		return nil, arcane.AsError(err)
+	}
+	pending := []Approval{}
+	for _, request := range all {
+		if request.Status == consent.Pending {
+			pending = append(pending, e.approvalOf(request))
+		}
+	}
+	return pending, nil
+}
+
+// Approvals is PendingApprovals for a caller, who needs the approve scope.
+func (e *Engine) Approvals(who auth.Principal) ([]Approval, error) {
+	if err := e.Require(who, auth.Approve); err != nil {
+		return nil, err
+	}
+	return e.PendingApprovals()
+}
+
+// Approval returns one request to a caller with the approve scope, in any status,
+// until an hour after it has expired.
+func (e *Engine) Approval(who auth.Principal, id string) (Approval, error) {
+	if err := e.Require(who, auth.Approve); err != nil {
+		return Approval{}, err
+	}
+	request, err := e.approvals.Get(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Approval{}, noSuchApproval()
+	}
+	if err != nil {
+		return Approval{}, arcane.AsError(err)
+	}
+	return e.approvalOf(request), nil
+}
+
+func noSuchApproval() *arcane.Error {
+	return arcane.Errorf(arcane.NotFound, "no request for approval with that id is waiting").WithHint("It may have expired or been decided. Run: rarcane approvals list")
+}
+
+// MaxReasonLength is the most characters that a Verdict's Reason may have.
+const MaxReasonLength = 500
+
+// A Verdict is a person's decision on a request for approval.
+type Verdict struct {
+	Approve bool
+	// Reason is passed on to the caller who asked.
+	Reason string
+	// Digest, if set, is that of the Approval that the person saw.
+	Digest string
+}
+
+// errSameVerdict marks a verdict that has been given already.
+var errSameVerdict = errors.New("the same verdict was given before")
+
+// Resolve approves or denies a request. It takes the approve scope, and a caller
+// other than the one who asked. Giving the same verdict again succeeds and changes
+// nothing. A request that has changed, lapsed or been decided otherwise is a conflict.
+func (e *Engine) Resolve(who auth.Principal, id string, verdict Verdict) (Approval, error) {
+	approval, err := e.resolve(who, id, verdict)
+	if errors.Is(err, errSameVerdict) {
+		return approval, nil
+	}
+	return approval, err
+}
+
+// Decide is like Resolve without a reason or a digest, except that any request
+// which is no longer waiting is not found.
+func (e *Engine) Decide(who auth.Principal, id string, approve bool) (Approval, error) {
+	approval, err := e.resolve(who, id, Verdict{Approve: approve})
+	if errors.Is(err, errSameVerdict) || arcane.Is(err, arcane.Conflict) {
+		return Approval{}, noSuchApproval()
+	}
+	return approval, err
+}
+
+func (e *Engine) resolve(who auth.Principal, id string, verdict Verdict) (Approval, error) {
+	r := e.newRequest(who, Call{})
+	entry := audit.Entry{Event: audit.Approval, Caller: who.Name, Peer: who.Peer, Operation: "approval", Outcome: consent.Denied}
+	if verdict.Approve {
+		entry.Outcome = consent.Approved
+	}
+	reason := oneLine(verdict.Reason)
+
+	var request consent.Request
+	err := r.mayDecide(reason)
+	if err == nil {
+		request, err = e.approvals.Update(id, func(request *consent.Request) error {
+			entry.ID, entry.Operation, entry.Env, entry.Target = id, request.Operation, request.Env, request.Target
+			if err := checkVerdict(*request, who, verdict); err != nil {
+				return err
+			}
+			now := time.Now().UTC().Truncate(time.Second)
+			request.Status, request.Decided, request.Expires = entry.Outcome, now, now.Add(consent.DecidedTTL)
+			request.DecidedBy, request.Reason = who.Name, e.masker.Text(reason)
+			entry.Message = strings.TrimSuffix("requested by "+request.Caller+"; "+request.Reason, "; ")
+			if err := e.audit.Append(entry); err != nil {
+				return cannotAudit(arcane.WriteDisabled, err)
+			}
+			return nil
+		})
+	}
+	if err == nil || errors.Is(err, errSameVerdict) {
+		return e.approvalOf(request), err
+	}
+
+	refusal, known := errors.AsType[*arcane.Error](err)
+	if errors.Is(err, fs.ErrNotExist) {
+		refusal = noSuchApproval()
+	} else if !known {
+		refusal = cannotStore("the decision", err)
+	}
+	entry.Event, entry.Outcome, entry.Message = audit.Refusal, string(refusal.Code), refusal.Message
+	r.record(entry)
+	return Approval{}, refusal
+}
+
+func (r *request) mayDecide(reason string) error {
+	if err := r.throttle(); err != nil {
+		return err
+	}
+	if !r.who.Scopes.Has(auth.Approve) {
+		return lacksScope(r.who, auth.Approve)
+	}
+	if utf8.RuneCountInString(reason) > MaxReasonLength {
+		return arcane.Errorf(arcane.InvalidParams, "the reason is over the limit of %d characters", MaxReasonLength).WithHint("Shorten it.")
+	}
+	return nil
+}
+
+func checkVerdict(request consent.Request, who auth.Principal, verdict Verdict) error {
+	wasApproved := request.Status == consent.Approved || request.Status == consent.Used
+	switch {
+	case strings.EqualFold(request.Caller, who.Name):
+		return arcane.Errorf(arcane.Forbidden, "%s asked for this, and so cannot decide it", who.Name).WithHint("Use another token with the approve scope.")
+	case verdict.Digest != "" && verdict.Digest != request.Digest(), request.Status == consent.Superseded:
+		return arcane.Errorf(arcane.Conflict, "the change is no longer the one that was shown").WithHint("Nothing was decided. Read the waiting requests again.")
+	case verdict.Approve && wasApproved, !verdict.Approve && request.Status == consent.Denied:
+		return errSameVerdict
+	case request.Status != consent.Pending:
+		return arcane.Errorf(arcane.Conflict, "the request is already %s", request.Status).WithHint("Nothing was decided. Read the waiting requests again.")
+	}
+	return nil
+}
+
+// oneLine makes a person's text safe for a log line and a terminal.
+func oneLine(text string) string {
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, ""), isGap), " ")
+}

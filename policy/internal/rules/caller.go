@@ -1,0 +1,103 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+)
+
+// A Caller is the rules for one caller. The zero value restricts nothing.
+type Caller struct {
+	name string
+	// When environments or allow is nil it does not restrict. When it is empty it allows nothing.
+	environments   []string
+	allow, deny    patterns
+	scopes         auth.Scopes
+	denyHostAccess bool
+}
+
+// For returns the rules for the caller with the given name.
+func (s *Set) For(name string) *Caller {
+	if caller, ok := s.callers[callerKey(name)]; ok {
+		return caller
+	}
+	return &Caller{}
+}
+
+// callerKey ignores the case of an email address.
+func callerKey(name string) string {
+	if strings.HasPrefix(name, "user:") {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+func (c *Caller) rule(key string) string { return fmt.Sprintf("[callers.%q] %s", c.name, key) }
+
+// Scopes returns the scopes that the file gives the caller, or none when it names none.
+func (c *Caller) Scopes() auth.Scopes { return c.scopes }
+
+// Narrow returns those of the scopes that the file leaves the caller.
+func (c *Caller) Narrow(scopes auth.Scopes) auth.Scopes {
+	if c.scopes == 0 || c.scopes.Has(scopes) {
+		return scopes
+	}
+	return scopes.Implied() & c.scopes.Implied()
+}
+
+// Sees reports whether the caller may use an environment. A bare name in the
+// list means the first server, so that adding a server grants nothing. An
+// environment of another server is written "server/name".
+func (c *Caller) Sees(env catalog.Environment) bool {
+	return c.environments == nil || slices.ContainsFunc(c.environments, func(ref string) bool {
+		if env.Server != "" {
+			server, rest, _ := strings.Cut(ref, "/")
+			if !strings.EqualFold(server, env.Server) || rest == "" {
+				return false
+			}
+			ref = rest
+		}
+		if ref == "default" || ref == arcane.LocalEnv {
+			return env.ID == arcane.LocalEnv
+		}
+		return ref == env.ID || strings.EqualFold(ref, env.Name)
+	})
+}
+
+// Outside returns the objection to a thing that is in none of the caller's environments.
+func (c *Caller) Outside(name string) *Objection {
+	return &Objection{c.rule("environments"), fmt.Sprintf("%q is outside your environments: %s", name, strings.Join(c.environments, ", "))}
+}
+
+// JudgeOperation judges an operation that the caller asks for, whatever its target.
+func (c *Caller) JudgeOperation(op *catalog.Operation) *Objection { return c.judge(op, true) }
+
+// judge judges op and all that it implies. The deny list covers every effect.
+// The allow list covers only what was asked for, so that allowing project.down
+// needs no container.stop beside it.
+func (c *Caller) judge(op *catalog.Operation, askedFor bool) *Objection {
+	if name, pattern := c.deny.covering(op); pattern != "" {
+		why := op.Name + " is denied to you"
+		if name != op.Name {
+			why = op.Name + " has the effect of " + name + ", which is denied to you"
+		}
+		return &Objection{c.rule(fmt.Sprintf("deny %q", pattern)), why}
+	}
+	if askedFor && !c.allows(op) {
+		return &Objection{c.rule("allow"), op.Name + " is not among the operations allowed to you"}
+	}
+	if c.environments != nil && op.Class != catalog.Read && op.Env == catalog.Unused {
+		return &Objection{c.rule("environments"), op.Name + " acts on every environment, and you are limited to some"}
+	}
+	return nil
+}
+
+// allows applies the allow list. It always leaves a caller what is only about
+// rarcane itself, such as help, status and their own jobs.
+func (c *Caller) allows(op *catalog.Operation) bool {
+	return c.allow == nil || c.allow[op.Name] != "" || op.Local || op.Name == "status"
+}

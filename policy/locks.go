@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"context"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/lock"
+)
+
+// maxPreparations bounds how often a change may turn out to need more locks.
+const maxPreparations = 4
+
+// lockAndPrepare returns once the steps have been prepared from reads that no
+// other write can have overtaken.
+//
+// Only preparing tells what to lock. So it prepares, locks everything that the
+// steps name, and prepares again if another write has held any of that meanwhile.
+// A failure to prepare is treated alike, since the other write may be its cause.
+func (r *request) lockAndPrepare(ctx context.Context, prepare func(context.Context) error) error {
+	if !r.mayWrite() {
+		return prepare(ctx)
+	}
+	for range maxPreparations {
+		began := time.Now()
+		r.beginPreparing()
+		err := prepare(ctx)
+		stale, lockErr := r.lockWhatWasNamed(ctx, began)
+		if lockErr != nil {
+			return lockErr
+		}
+		if !stale {
+			return err
+		}
+	}
+	return arcane.Errorf(arcane.Conflict, "what %s would change keeps changing", r.asked.op.Name).
+		WithHint("Nothing was changed. Call again once the other writes have ended.")
+}
+
+func (r *request) beginPreparing() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.preparing, r.wantedLocks = true, nil
+	if r.locks == nil {
+		r.locks = lock.NewHolder(r.engine.cfg.StateDir)
+	}
+}
+
+func (r *request) lockWhatWasNamed(ctx context.Context, since time.Time) (stale bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.preparing = false
+	for _, s := range r.steps {
+		for _, target := range s.targets() {
+			if name, ok := lock.Of(target); ok {
+				r.wantedLocks = append(r.wantedLocks, name)
+			}
+		}
+	}
+	return r.locks.Extend(ctx, r.wantedLocks, since)
+}
+
+func (r *request) Hold(ctx context.Context, env catalog.Environment, project string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch name := lock.Project(env.Place(), project); {
+	case r.locks == nil || project == "":
+	case r.preparing:
+		r.wantedLocks = append(r.wantedLocks, name)
+	default:
+		return r.locks.Add(ctx, name)
+	}
+	return nil
+}
+
+func (r *request) unlock() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.locks != nil {
+		r.locks.Release()
+	}
+}

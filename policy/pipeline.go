@@ -1,0 +1,78 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+)
+
+// Call runs one call for a caller and returns compact JSON. Its error is a
+// *Question, or else an *arcane.Error. Both results and errors are masked and
+// within the size limit.
+func (e *Engine) Call(ctx context.Context, who auth.Principal, call Call) ([]byte, error) {
+	r := e.newRequest(who, call)
+
+	// Parse, and check the scope. A malformed call counts against the rate limit too.
+	malformed := r.asked.parse(call)
+	if err := cmp.Or(r.throttle(), malformed); err != nil {
+		return r.finish(nil, err)
+	}
+	if err := r.asked.checkScope(); err != nil {
+		return r.finish(nil, err)
+	}
+
+	// Do the work. Every path ends in finish, which masks and fits.
+	switch op := r.asked.op; {
+	case op.Local && op.Class == catalog.Read:
+		return r.finish(r.guarded(ctx, r.asked.read))
+	case op.Class == catalog.Read:
+		return r.runAsJob(ctx, r.asked.read)
+	}
+	return r.runAsJob(ctx, r.write)
+}
+
+// write takes a call that changes something from its locks to its result.
+func (r *request) write(ctx context.Context) (jsontext.Value, error) {
+	defer r.unlock()
+	if err := r.lockAndPrepare(ctx, r.prepare); err != nil {
+		return nil, err
+	}
+	if err := r.judge(); err != nil {
+		return nil, err
+	}
+	if r.isPreview() {
+		return r.answerWithPreview()
+	}
+	permit, err := r.getConsent()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.auditIntent(permit); err != nil {
+		return nil, err
+	}
+	result, err := r.asked.run(ctx) // An operation's Run checks its own work before it returns.
+	if err == nil {
+		r.engine.previews.Forget(r.identity())
+	}
+	return result, err
+}
+
+// prepare works out the steps that the call comes to.
+func (r *request) prepare(ctx context.Context) error {
+	r.steps = []*step{r.asked}
+	return r.asked.prepare(ctx)
+}
+
+// judge has the rules judge every step, before any of them runs.
+func (r *request) judge() error {
+	for _, s := range r.steps {
+		if err := s.judge(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

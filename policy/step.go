@@ -1,0 +1,209 @@
+package policy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
+)
+
+// A step is one operation with its arguments and, once a write has been
+// prepared, its Change. Its fields are filled in from top to bottom.
+type step struct {
+	*request
+
+	op     *catalog.Operation
+	in     *catalog.Input
+	envRef string
+	env    catalog.Environment
+
+	change *catalog.Change
+	// dialect is the one in which the change's requests are shown.
+	dialect arcane.Dialect
+
+	// auditID is set once the intent to run the step is on disk.
+	auditID string
+	// wrote is set once the step has changed something, or may have.
+	wrote bool
+}
+
+// name returns the step's operation as logs and metrics label it.
+func (s *step) name() string {
+	if s.op == nil {
+		return "unknown"
+	}
+	return s.op.Name
+}
+
+// client returns the Arcane that the step talks to.
+func (s *step) client() *arcane.Client { return s.engine.cfg.Arcane }
+
+// session finds the step's environment, and returns what its operation may use.
+func (s *step) session(ctx context.Context) (*catalog.Session, error) {
+	cfg := &s.engine.cfg
+	if s.envRef != "" && s.envRef != "all" && s.env.ID == "" {
+		var err error
+		if s.env, err = s.resolveEnv(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return &catalog.Session{
+		Arcane: s.client(), Env: s.env, Mask: s.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir,
+		Caller: s.request, Engine: s.request,
+	}, nil
+}
+
+// prepare works out the step's change, by reading alone.
+func (s *step) prepare(ctx context.Context) error {
+	s.change = nil
+	session, err := s.session(ctx)
+	if err != nil {
+		return err
+	}
+	change, err := s.op.Prepare(ctx, session, s.in)
+	if err != nil {
+		return err
+	}
+	version, err := s.client().Version(ctx)
+	s.change, s.dialect = change, version.Dialect
+	return err
+}
+
+// judge has the rules judge the step's change.
+func (s *step) judge() error { return s.rules.JudgeChange(s.callerRules, s.op, s.change).Err() }
+
+// targets returns each thing that the step's change touches, once.
+func (s *step) targets() []catalog.Target {
+	if s.change == nil {
+		return nil
+	}
+	var all []catalog.Target
+	seen := map[catalog.Target]bool{}
+	for _, effect := range rules.Effects(s.op, s.change) {
+		for _, target := range effect.Targets {
+			if !seen[target] {
+				all, seen[target] = append(all, target), true
+			}
+		}
+	}
+	return all
+}
+
+// requestLines returns the method and path of each of the change's requests. The
+// error is that of the first which this Arcane cannot take.
+func (s *step) requestLines() (lines []string, err error) {
+	for _, req := range s.change.Requests {
+		line, lineErr := req.Line(s.dialect)
+		if lines = append(lines, line); err == nil {
+			err = lineErr
+		}
+	}
+	return lines, err
+}
+
+// shown returns the facts to which consent for the step is bound.
+func (s *step) shown() consent.Shown {
+	lines, _ := s.requestLines() // Run reports a request that cannot be sent, unless Arcane has been upgraded.
+	return consent.Describe(s.op, s.change, lines)
+}
+
+// maxPreviewRequests keeps the preview of a bulk change short. It names every target anyway.
+const maxPreviewRequests = 10
+
+// A preview says what a change would do, and with which requests.
+type preview struct {
+	// Status and Needs are set when the preview is a call's whole result.
+	Status string `json:"status,omitempty"`
+	Needs  string `json:"needs,omitempty"`
+
+	Operation    string   `json:"operation"`
+	Env          string   `json:"envId,omitempty"`
+	HostAccess   []string `json:"hostAccess,omitempty"`
+	Risks        []string `json:"risks,omitempty"`
+	Requests     []string `json:"requests,omitzero"`
+	MoreRequests int      `json:"moreRequests,omitzero"`
+	// Own is the operation's own preview.
+	Own jsontext.Value `json:",embed"`
+}
+
+func (s *step) preview() (preview, error) {
+	lines, err := s.requestLines()
+	listed := min(len(lines), maxPreviewRequests)
+	return preview{
+		Operation: s.op.Name, Env: s.env.Ref(), HostAccess: s.change.HostAccess, Risks: s.change.Risks,
+		Requests: append([]string{}, lines[:listed]...), MoreRequests: len(lines) - listed, Own: object(s.change.Preview),
+	}, err
+}
+
+// object returns a value's JSON for an embedded field, which takes only an object.
+func object(value any) jsontext.Value {
+	if doc := arcane.Encode(value); doc.Kind() == '{' {
+		return doc
+	}
+	return nil
+}
+
+// done is the result of a write that succeeded.
+type done struct {
+	Status string `json:"status"`
+	// Own is the operation's own result.
+	Own jsontext.Value `json:",embed"`
+}
+
+// run makes the step's change.
+func (s *step) run(ctx context.Context) (jsontext.Value, error) {
+	if s.op.Action() == "environment" {
+		defer s.engine.envs.forget()
+	}
+	writer := s.client().Writer(s.say)
+	result, err := s.change.Run(ctx, writer)
+	s.wrote = writer.Wrote()
+	if err != nil {
+		return nil, s.explainFailure(arcane.AsError(err))
+	}
+	return arcane.Encode(done{"done", object(result)}), nil
+}
+
+// say adds a line to the call's progress.
+func (r *request) say(line string) { r.job.Say(r.mask().Text(ansi.Strip(line))) }
+
+// explainFailure makes the error of a step's Run true of the step as a whole.
+func (s *step) explainFailure(failure *arcane.Error) *arcane.Error {
+	findOut := s.change.FindOut
+	switch {
+	case failure.Code == arcane.OutcomeUnknown && findOut != nil && !strings.Contains(failure.Hint, findOut.String()):
+		return failure.Suggest(strings.TrimSuffix(failure.Hint, ".")+". Find out first.", findOut)
+	case s.wrote:
+		return afterAChange(failure, findOut)
+	}
+	return failure
+}
+
+// promiseNoChange are the codes from which a caller may conclude that nothing was changed.
+var promiseNoChange = []arcane.Code{
+	arcane.UnknownAction, arcane.InvalidParams, arcane.Forbidden, arcane.WriteDisabled,
+	arcane.ConfirmationRequired, arcane.ApprovalRequired, arcane.RateLimited, arcane.ConnectionFailed,
+}
+
+// afterAChange returns the error of a call that had already changed something
+// when it failed. Such a call never answers with a code that promises otherwise.
+// The code that it would have had is kept as the detail "cause".
+func afterAChange(failure *arcane.Error, findOut *arcane.NextCall) *arcane.Error {
+	if !slices.Contains(promiseNoChange, failure.Code) {
+		return failure
+	}
+	out := failure.With("cause", failure.Code)
+	out.Code = arcane.UpstreamError
+	out.Hint = strings.TrimSpace("Part of the call had already run. " + strings.TrimSpace(strings.ReplaceAll(out.Hint, "Nothing was changed.", "")))
+	if out.NextCall == nil && findOut != nil {
+		return out.Suggest(out.Hint, findOut)
+	}
+	return out
+}
