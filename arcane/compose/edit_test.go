@@ -58,6 +58,7 @@ func TestSetEnv(t *testing.T) {
 		{text: "A=1\r\nB=\r\nC", set: set{"B": "a b", "C": "3", "D": "$x"}, want: "A=1\r\nB='a b'\r\nC=3\r\nD='$x'\r\n"},
 		{text: "", set: set{"B": "it's\n$", "A": "1"}, want: "A=1\nB=\"it's\\n\\$\"\n"},
 		{text: "\uFEFFA=\"1\n2\" # gone\nB=2\n  A=3", unset: []string{"A"}, want: "\uFEFFB=2\n"},
+		{text: "TZ=UTC\nKEY= # optional\nB= # fill in\n", set: set{"TZ": "CET", "B": "x"}, want: "TZ=CET\nKEY= # optional\nB=x # fill in\n"},
 		{text: "A=1\nA=2\n", set: set{"A": "3"}, want: "A=3\nA=3\n"},
 		{text: "A=1\n", unset: []string{"B"}, err: "B is not in .env"},
 		{text: "A=1\n", unset: []string{"A=CANARY"}, err: "not a key's name"},

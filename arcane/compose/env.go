@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
@@ -14,9 +14,8 @@ import (
 )
 
 var (
-	envKey    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
-	bareValue = regexp.MustCompile(`^[A-Za-z0-9_./:@,+=%*-]*$`)
-	escaper   = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "\n", `\n`, "\r", `\r`)
+	envKey    = lazyPattern(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	bareValue = lazyPattern(`^[A-Za-z0-9_./:@,+=%*-]*$`)
 )
 
 // ParseEnv reads a .env file as Arcane does. An error gives the line, never what is on it.
@@ -25,15 +24,13 @@ func ParseEnv(text string) (map[string]string, error) {
 	return values, err
 }
 
-// outsideRef is a .env key whose value takes a variable from Arcane's environment.
-type outsideRef struct{ key, variable string }
-
-// readEnv goes statement by statement because the library's own errors quote
-// values and miscount lines.
+// readEnv also lists the keys whose value may come from Arcane. It goes statement
+// by statement because the library's own errors quote values and miscount lines.
 func readEnv(text string) (map[string]string, []outsideRef, error) {
 	values := map[string]string{}
 	var outside []outsideRef
 	var expanded int
+	steered := map[string]bool{}
 	for _, s := range envfile.Scan(text) {
 		switch s.Kind {
 		case envfile.Comment:
@@ -41,14 +38,23 @@ func readEnv(text string) (map[string]string, []outsideRef, error) {
 		case envfile.Invalid:
 			return nil, nil, invalidLine(text, s)
 		case envfile.Inherited:
-			outside = append(outside, outsideRef{"", s.Key})
+			outside, steered[s.Key] = append(outside, outsideRef{s.Key, reference{name: s.Key}}), true
 			continue
+		}
+		value := interpolatedText(text, s)
+		if err := checkReferences(value); err != nil {
+			return nil, nil, fmt.Errorf(".env line %d %w", envfile.Line(text, s.Start), err)
+		}
+		for _, ref := range referencesIn(value) {
+			// Arcane 1 prefers its own value of a variable to the one that the file has just set.
+			if _, defined := values[ref.name]; !defined || ref.isArcanes() {
+				outside, steered[s.Key] = append(outside, outsideRef{s.Key, ref}), steered[s.Key] || ref.steers()
+			} else if steered[ref.name] {
+				outside, steered[s.Key] = append(outside, outsideRef{s.Key, reference{name: ref.name}}), true
+			}
 		}
 		parsed, err := dotenv.UnmarshalWithLookup(text[s.Start:s.End], func(name string) (string, bool) {
 			value, ok := values[name]
-			if !ok || slices.Contains(arcaneVariables, name) {
-				outside = append(outside, outsideRef{s.Key, name})
-			}
 			if expanded += len(value); expanded > maxBytes {
 				return "", ok
 			}
@@ -66,6 +72,28 @@ func readEnv(text string) (map[string]string, []outsideRef, error) {
 	return values, outside, nil
 }
 
+// escapes matches what stands for another byte between double quotes.
+var escapes = lazyPattern(`\\(0[0-7]{3}|.)`)
+
+// interpolatedText is the text in which Compose looks for an assignment's variables.
+func interpolatedText(text string, s envfile.Statement) string {
+	value := text[s.Value:s.End]
+	switch s.Quote {
+	case '\'':
+		return ""
+	case '"':
+		value = escapes().ReplaceAllStringFunc(value, func(escape string) string {
+			if code, err := strconv.ParseUint(escape[1:], 8, 8); err == nil {
+				return string(rune(code))
+			} else if escape == `\$` {
+				return "$$"
+			}
+			return " "
+		})
+	}
+	return value
+}
+
 func invalidLine(text string, s envfile.Statement) error {
 	return fmt.Errorf(".env line %d is not KEY=VALUE: look for a quote that is not closed, there or above, or for a space or symbol in the key",
 		envfile.Line(text, s.Start))
@@ -78,7 +106,7 @@ func SetEnv(text string, set map[string]string, unset []string) (string, error) 
 	keys := slices.Sorted(maps.Keys(set))
 	for _, key := range keys {
 		switch {
-		case !envKey.MatchString(key):
+		case !envKey().MatchString(key):
 			return "", errors.New("a .env key starts with a letter or _ and holds only letters, digits, _, . and -; give the value apart from the key")
 		case slices.Contains(unset, key):
 			return "", fmt.Errorf("%s is both set and unset; choose one", key)
@@ -104,12 +132,14 @@ func SetEnv(text string, set map[string]string, unset []string) (string, error) 
 			out, done = append(out, text[done:max(done, from)]...), to
 		case replace && s.Kind == envfile.Inherited:
 			out, done = append(out, text[done:s.End]+"="+quoteEnv(value, text[s.End:])...), s.End
+		case replace && s.IsRemark(text): // The remark stays, and is one from now on.
+			out, done = append(out, text[done:s.Value-1]+quoteEnv(value, text[s.Value-1:])...), s.Value-1
 		case replace:
 			out, done = append(out, text[done:s.Value]+quoteEnv(value, text[s.End:])...), s.End
 		}
 	}
 	for i, key := range unset {
-		if !seen[key] && envKey.MatchString(key) {
+		if !seen[key] && envKey().MatchString(key) {
 			return "", fmt.Errorf("%s is not in .env, so it cannot be unset", key)
 		} else if !seen[key] {
 			return "", fmt.Errorf("key %d to unset is not a key's name", i+1)
@@ -147,10 +177,10 @@ func quoteEnv(value, rest string) string {
 	tail, _, _ := strings.Cut(rest, "\n")
 	ends := strings.TrimSpace(tail) == "" || value != "" && strings.HasPrefix(strings.TrimLeft(tail, " "), "#") && tail[0] == ' '
 	switch {
-	case ends && bareValue.MatchString(value):
+	case ends && bareValue().MatchString(value):
 		return value
 	case !strings.ContainsAny(value, "'\\\r\n"):
 		return "'" + value + "'"
 	}
-	return `"` + escaper.Replace(value) + `"`
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "\n", `\n`, "\r", `\r`).Replace(value) + `"`
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/loader"
@@ -72,12 +71,17 @@ func (m *model) readVariables(p string) (values map[string]string, known bool) {
 	if !found {
 		return nil, m.isAbsent(p)
 	}
+	if earlier, again := m.envFiles[p]; again { // Every service may name the same file.
+		return maps.Clone(earlier), earlier != nil
+	}
 	values, outside, err := readEnv(text)
+	m.envFiles[p] = maps.Clone(values)
 	for _, ref := range outside {
-		if _, defined := m.env[ref.variable]; !defined || slices.Contains(arcaneVariables, ref.variable) {
-			m.undefined = append(m.undefined, finding("", strings.TrimSpace(path.Base(p)+" "+ref.key), "takes a variable from Arcane's own environment", ref.variable))
+		m.used[ref.name] = true
+		if _, defined := m.env[ref.name]; !defined || ref.isArcanes() {
+			m.outside = append(m.outside, ref)
+			m.undefined = append(m.undefined, secretFindings(path.Base(p), []outsideRef{ref})...)
 		}
-		m.used[ref.variable] = true
 	}
 	return values, err == nil
 }

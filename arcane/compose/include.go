@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/override"
@@ -95,7 +93,7 @@ func (m *model) open(service, setting string, files []string, env map[string]str
 	if len(configs) < len(files) {
 		return nil, nil
 	}
-	scanned, err := readSource(configs, env, nil)
+	scanned, err := m.readSource(configs, env)
 	if err != nil {
 		return nil, plainError{err}
 	}
@@ -106,7 +104,9 @@ func (m *model) open(service, setting string, files []string, env map[string]str
 // absorb adds to the model what the text of one more file tells.
 func (m *model) absorb(other *source) {
 	m.undefined = append(m.undefined, other.undefined...)
-	m.unknownNames = m.unknownNames || other.unknownNames
+	m.unknownNames, m.lacksVariable = m.unknownNames || other.unknownNames, m.lacksVariable || other.lacksVariable
+	m.ports += other.ports
+	maps.Copy(m.portTexts, other.portTexts)
 	for setting, literals := range other.literals {
 		m.literals[setting] = append(m.literals[setting], literals...)
 	}
@@ -243,4 +243,4 @@ func clone(node any) any {
 // isRemote reports whether a path is one that Compose would fetch from Git or a registry.
 func isRemote(file string) bool { return remotePath().MatchString(file) }
 
-var remotePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://|^git@|^github\.com/`) })
+var remotePath = lazyPattern(`://|^git@|^github\.com/`)

@@ -110,7 +110,7 @@ func (j *judge) container(c types.ContainerSpec) {
 	j.when(c.UseAPISocket, "use_api_socket", "gets the Docker socket")
 	j.when(len(c.Gpus) > 0, "gpus", "uses the host's GPUs")
 	j.when(c.CredentialSpec != nil, "credential_spec", "uses the host's credentials")
-	j.each("cap_add", "adds a capability", c.CapAdd...)
+	j.each("cap_add", "adds a capability", slices.DeleteFunc(slices.Clone(c.CapAdd), isDefaultCapability)...)
 	j.each("device_cgroup_rules", "may open host devices", c.DeviceCgroupRules...)
 	j.each("cgroup_parent", "joins a cgroup of the host", c.CgroupParent)
 	j.each("volumes_from", "takes another container's mounts", c.VolumesFrom...)
@@ -163,6 +163,15 @@ func (j *judge) interpolated(setting, file string) {
 	if _, known := j.readVariables(file); !known && insideProject(file, j.dir) {
 		j.found = append(j.found, unjudged(j.service, setting, "reads a file other than .env, which cannot be judged"))
 	}
+}
+
+// isDefaultCapability reports whether Docker gives a capability to every container,
+// so that adding it only takes back a part of a cap_drop.
+func isDefaultCapability(name string) bool {
+	return slices.Contains([]string{
+		"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP",
+		"SETUID", "SYS_CHROOT",
+	}, strings.TrimPrefix(strings.ToUpper(name), "CAP_"))
 }
 
 // IsArcaneLabel reports whether a label would make Arcane hide a thing, or take it for a part of itself.

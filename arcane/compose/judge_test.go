@@ -31,6 +31,9 @@ func TestJudge(t *testing.T) {
 		{top: `volumes: {v: {driver_opts: {type: cifs, device: //nas/share, o: "password=CANARY"}}}`},
 		{top: `volumes: {v: {driver: local, driver_opts: {type: none, device: ./v, o: bind}}}`},
 		{service: `build: {context: app, dockerfile: ../Dockerfile}`},
+		{service: `cap_drop: [ALL], cap_add: [CHOWN, cap_setuid]`},
+		{service: `volumes: ["${DATA:-./data}:/d"], user: "${PUID}", environment: {TZ: "${TZ:-UTC}", A: "${UNSET}", B: "pa$CANARY", C: }`},
+		{service: `volumes: ["${D}:/d"], environment: {A: "${A}"}`, env: "D=${BASE:-./data}\nA=pa$CANARY\nPASSED_ON\nB='${JWT_SECRET}'"},
 
 		{service: `privileged: true`, want: "web privileged: has full control of the host"},
 		{service: `privileged: "${P}", profiles: [later]`, env: "P=yes", want: "web privileged: has full control of the host"},
@@ -85,11 +88,17 @@ func TestJudge(t *testing.T) {
 		{service: `environment: [JWT_SECRET]`, want: "web environment: uses JWT_SECRET" + undefined},
 		{service: `build: {context: ., args: {JWT_SECRET: }}`, want: "web build: uses JWT_SECRET" + undefined},
 		{top: `secrets: {s: {environment: JWT_SECRET}}`, want: "secrets.s: uses JWT_SECRET" + undefined},
-		{service: `volumes: ["${DATA:?}:/d"], ports: ["${PORT}:80"]`, want: "web ports: uses PORT" + undefined + "\nweb volumes: uses DATA" + undefined},
-		{service: `environment: {A: "pa$CANARY"}`, want: "web environment: has a $ that Arcane fills from its own environment; write $$ for a literal one"},
-		{env: "A=pa$CANARY", want: ".env A: takes a variable from Arcane's own environment"},
+		{service: `volumes: ["${DATA:?}:/d"], ports: ["${PORT}:80"]`, want: "web volumes: uses DATA" + undefined},
+		{service: `environment: {A: "${PORT:+${JWT_SECRET}}"}`, want: "web environment: uses JWT_SECRET" + undefined},
+		{service: `volumes: ["${HOME:-./data}:/d"]`, want: "web volumes: uses HOME" + undefined},
+		{service: `privileged: "${ARCANE_IN_CONTAINER:-false}"`, want: "web privileged: uses ARCANE_IN_CONTAINER" + undefined},
+		{service: `volumes: ["./${PORT:+../..}:/d"]`, want: "web volumes: can rewrite the project's own files (set by a variable)\nweb volumes: uses PORT" + undefined},
+		{service: `volumes: ["${E}:/d"]`, env: "D=${HOME:-./x}\nE=${D}", want: "web volumes: uses E, whose value comes from Arcane's own environment"},
+		{service: `volumes: ["${D:-./x}:/d"]`, env: "D\nTZ=UTC", want: "web volumes: uses D" + undefined},
+		{env: `A="${PORT:+\0044{JWT_SECRET}}"`, want: ".env A: takes a variable from Arcane's own environment"},
+		{service: `volumes: ["./pa$Canary:/d"]`, want: "web volumes: has a $ that Arcane fills from its own environment; write $$ for a literal one"},
 		{env: "JWT_SECRET=x\nA=${JWT_SECRET}", want: ".env A: takes a variable from Arcane's own environment"},
-		{env: "JWT_SECRET\n", want: ".env: takes a variable from Arcane's own environment"},
+		{env: "JWT_SECRET\n", want: ".env JWT_SECRET: takes a variable from Arcane's own environment"},
 	} {
 		if got := lines(Judge(shop(c.service, c.top, c.env))); got != c.want {
 			t.Errorf("%s %s %s\n got: %s\nwant: %s", c.service, c.top, c.env, got, c.want)

@@ -19,6 +19,8 @@ import (
 	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/sirupsen/logrus"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/yamldoc"
 )
 
 // maxBytes bounds a project's text, and what one value may expand to.
@@ -69,6 +71,13 @@ type model struct {
 	// These record its use of variables. guessed holds the values that an unset one went into.
 	used, unset, guessed map[string]bool
 	passesEnv            bool
+	outside              []outsideRef
+	envFiles             map[string]map[string]string
+
+	budget yamldoc.Budget
+	// folded holds the length of each port range that was shortened.
+	folded      map[foldedPort]int
+	portsListed int
 }
 
 func load(files Files) (*model, error) {
@@ -81,8 +90,9 @@ func load(files Files) (*model, error) {
 	}
 	name := cmp.Or(loader.NormalizeProjectName(files.Name), "project")
 	m := &model{
-		files: files, dir: cmp.Or(files.Dir, unknownDir), source: &source{env: env},
-		reads: map[string]FileRole{}, used: map[string]bool{}, unset: map[string]bool{}, guessed: map[string]bool{},
+		files: files, dir: cmp.Or(files.Dir, unknownDir), source: &source{env: env}, outside: outside, folded: map[foldedPort]int{},
+		envFiles: map[string]map[string]string{},
+		reads:    map[string]FileRole{}, used: map[string]bool{}, unset: map[string]bool{}, guessed: map[string]bool{},
 	}
 	configs := []types.ConfigFile{{Filename: cmp.Or(files.ComposeName, "compose.yaml"), Content: append([]byte{}, files.Compose...)}}
 	if strings.TrimSpace(files.Override) != "" {
@@ -98,19 +108,21 @@ func load(files Files) (*model, error) {
 	env["PWD"], env["COMPOSE_PROJECT_NAME"] = m.dir, cmp.Or(nameInEnv, name)
 
 	fromEnvFiles := m.source
-	if m.source, err = readSource(configs, env, outside); err != nil {
+	if m.source, err = m.readSource(configs, env); err != nil {
 		return nil, err
 	}
+	m.undefined = append(m.undefined, secretFindings(".env", outside)...)
 	m.absorb(fromEnvFiles)
 	if files.DeclaredNameWins {
 		name = cmp.Or(m.declaredName, name)
 	}
 	m.name = cmp.Or(nameInEnv, name)
 
+	spent, ports := m.budget, m.ports
 	m.Project, err = m.parse(configs)
-	if err != nil && len(m.undefined)+len(m.unset) > 0 {
+	if err != nil && (m.lacksVariable || len(m.unset) > 0) {
 		// Arcane may know these variables. "0" is a valid port, size, duration and volume.
-		m.standIn, m.parts, m.size = "0", 0, 0
+		m.standIn, m.parts, m.size, m.budget, m.ports = "0", 0, 0, spent, ports
 		m.Project, err = m.parse(configs)
 	}
 	if err != nil {
@@ -158,18 +170,16 @@ func (m *model) options(o *loader.Options) {
 }
 
 var (
-	envReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?(\w+)`) })
+	envReference = lazyPattern(`\$\{?(\w+)`)
 	// bareVariable finds a variable that has no default. Without braces it must look
 	// like one, since the rest of a password that holds a $ must not be shown.
-	bareVariable = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\$\{(\w+)(?:\}|:?\?)|(?:^|[\s=:/])\$([A-Z][A-Z0-9_]*)(?:$|[\s:/])`)
-	})
+	bareVariable = lazyPattern(`\$\{(\w+)(?:\}|:?\?)|(?:^|[\s=:/])\$([A-Z][A-Z0-9_]*)(?:$|[\s:/])`)
 )
 
 // substitute interpolates a value, and notes the variables that it uses.
 func (m *model) substitute(raw string, lookup template.Mapping) (string, error) {
 	if !strings.Contains(raw, "$") {
-		return raw, nil
+		return m.fold(raw, raw), nil
 	}
 	value, err := substitute(raw, lookup, m.standIn)
 	unescaped := strings.ReplaceAll(raw, "$$", "_")
@@ -181,7 +191,7 @@ func (m *model) substitute(raw string, lookup template.Mapping) (string, error) 
 			m.unset[match[1]+match[2]], m.guessed[value] = true, true
 		}
 	}
-	return value, err
+	return m.fold(raw, value), err
 }
 
 // substitute interpolates s. With a stand-in, a variable that has neither a
@@ -210,9 +220,14 @@ func (noFiles) Load(context.Context, string) (string, error) {
 
 var (
 	// A schema error of these kinds names settings and types only.
-	schemaError = regexp.MustCompile(`^validating \S+ .*(not allowed|must be an? [a-z ,]+)$`)
-	settingPath = regexp.MustCompile(`\b(services|jobs|volumes|networks|secrets|configs)[.\[][\w.\[\]-]+`)
+	schemaError = lazyPattern(`^validating \S+ .*(not allowed|must be an? [a-z ,]+)$`)
+	settingPath = lazyPattern(`\b(services|jobs|volumes|networks|secrets|configs)[.\[][\w.\[\]-]+`)
 )
+
+// lazyPattern compiles a regular expression when it is first used, and not when the program starts.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // A plainError is one of this package's own, which quotes no value.
 type plainError struct{ error }
@@ -223,8 +238,8 @@ func describe(err error) string {
 	if plain, ok := errors.AsType[plainError](err); ok || errors.Is(err, errTooManyParts) {
 		return cmp.Or(plain.error, err).Error()
 	}
-	switch setting := settingPath.FindString(message); {
-	case schemaError.MatchString(message):
+	switch setting := settingPath().FindString(message); {
+	case schemaError().MatchString(message):
 		return message
 	case message == "empty compose file":
 		return "it is empty"

@@ -3,7 +3,6 @@ package compose
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -72,12 +71,12 @@ func mountRisk(mount types.ServiceVolumeConfig, dir string) string {
 	return text
 }
 
-var definingFile = regexp.MustCompile(`^(\.env|(docker-|podman-)?compose(\.override)?\.ya?ml)$`)
+var definingFile = lazyPattern(`^(\.env|(docker-|podman-)?compose(\.override)?\.ya?ml)$`)
 
 // definesProject reports whether p is the project's folder, or a file that says what is deployed from it.
 func definesProject(p, dir string) bool {
 	p, dir = path.Clean(p), path.Clean(dir)
-	return p == dir || path.Dir(p) == dir && definingFile.MatchString(path.Base(p))
+	return p == dir || path.Dir(p) == dir && definingFile().MatchString(path.Base(p))
 }
 
 // pathRisk judges a host path by its name alone; it cannot see symbolic links.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
@@ -75,9 +74,9 @@ func (m *model) summarize(name string, c types.ServiceConfig) Service {
 	s := Service{
 		Name: name, Image: c.Image, Build: c.Build != nil, Restart: c.Restart, ContainerName: c.ContainerName,
 		Profiles: c.Profiles, Replicas: c.GetScale(), VolumesFrom: c.VolumesFrom, Publishes: len(c.Ports) > 0,
-		Inactive: !c.HasProfile(m.profiles), PullPolicy: c.PullPolicy, FollowsTags: m.followsTags(c), Ports: hostPorts(c),
+		Inactive: !c.HasProfile(m.profiles), PullPolicy: c.PullPolicy, FollowsTags: m.followsTags(c), Ports: m.hostPorts(c),
 	}
-	s.Digest, s.InlineDigest = digestOf([]any{c, m.variablesOf(c)}), digestOf(m.inlineContent(c))
+	s.Digest, s.InlineDigest = digestOf([]any{c, m.variablesOf(c), m.rangeLengths(c)}), digestOf(m.inlineContent(c))
 	if c.Build != nil {
 		s.BuildContext, _ = m.relative(c.Build.Context)
 	}
@@ -196,16 +195,6 @@ func (m *model) addMounts(s *Service, c types.ServiceConfig) {
 			bind(object.File, true)
 		}
 	}
-}
-
-// hostPorts leaves out a port that Docker chooses, be it from a range, and those of a service on the host's network.
-func hostPorts(c types.ServiceConfig) (ports []Port) {
-	for _, port := range c.Ports {
-		if number, _ := strconv.Atoi(port.Published); number > 0 && c.NetworkMode != "host" {
-			ports = append(ports, Port{IP: port.HostIP, Number: number, Protocol: cmp.Or(port.Protocol, "tcp")})
-		}
-	}
-	return ports
 }
 
 // followsTags reads the updater's strategy as Arcane does: from the service's label, its x-arcane, or the project's.

@@ -1,26 +1,17 @@
 package compose
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
-	"go.yaml.in/yaml/v3"
-)
 
-// arcaneVariables are set in Arcane's own process. Inside a .env file Arcane 1
-// prefers its own value of a variable to the one that the file has just set.
-var arcaneVariables = []string{
-	"ADMIN_STATIC_API_KEY", "AGENT_TOKEN", "DATABASE_URL", "DOCKER_HOST", "ENCRYPTION_KEY", "HOME",
-	"JWT_SECRET", "OIDC_CLIENT_SECRET", "PATH", "PROJECTS_DIRECTORY", "PWD",
-}
+	"github.com/rarcane-go/rarcane/arcane/internal/yamldoc"
+)
 
 // naming lists the settings of a service that decide which Docker objects it touches.
 var naming = []string{"container_name", "volumes_from", "network_mode", "pid", "ipc"}
@@ -32,37 +23,49 @@ type source struct {
 	literals     map[string][]string // by setting: the strings that are written out, with no variable
 	undefined    []Finding
 	otherFiles   []Finding
-	extendsFile  bool
-	unknownNames bool
-	expanded     int
+	// steered holds the keys of env files whose value is up to Arcane.
+	steered map[string]bool
+	// portTexts holds the entries of ports: as they are written, and ports counts what they stand for.
+	portTexts map[string]bool
+	ports     int
+
+	lacksVariable, unknownNames bool
+	expanded                    int
 }
 
-var yamlLine = regexp.MustCompile(`line \d+`)
+var yamlLine = lazyPattern(`line \d+`)
 
-func readSource(configs []types.ConfigFile, env map[string]string, outside []outsideRef) (*source, error) {
-	s := &source{env: env, literals: map[string][]string{}}
-	for _, ref := range outside {
-		// The name is not shown: in a value such as pa$$$word it is part of the secret.
-		s.undefined = append(s.undefined, finding("", strings.TrimSpace(".env "+ref.key),
-			"takes a variable from Arcane's own environment", ref.variable))
+// readSource also holds the files to their limits, before compose-go sees them.
+func (m *model) readSource(configs []types.ConfigFile, env map[string]string) (*source, error) {
+	s := &source{env: env, literals: map[string][]string{}, steered: map[string]bool{}, portTexts: map[string]bool{}}
+	for _, ref := range m.outside {
+		s.steered[ref.key], s.lacksVariable = s.steered[ref.key] || ref.steers(), true
 	}
 	for _, config := range configs {
-		for decoder := yaml.NewDecoder(bytes.NewReader(config.Content)); ; {
-			var document any
-			err := decoder.Decode(&document)
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			if err != nil {
-				where := strings.TrimSpace(config.Filename + " " + yamlLine.FindString(err.Error()))
-				return nil, fmt.Errorf("%s is not valid YAML: check indentation, quotes, aliases and repeated keys", where)
-			}
-			if err := s.walk(nil, document); err != nil {
-				return nil, err
-			}
+		documents, err := m.decode(string(config.Content))
+		if limit, ok := errors.AsType[yamldoc.LimitError](err); ok {
+			return nil, fmt.Errorf("%s %w", config.Filename, limit)
+		} else if err != nil {
+			where := strings.TrimSpace(config.Filename + " " + yamlLine().FindString(err.Error()))
+			return nil, fmt.Errorf("%s is not valid YAML: check indentation, tabs, quotes, aliases and repeated keys", where)
+		}
+		if err := s.walk(nil, documents); err != nil {
+			return nil, err
 		}
 	}
+	if m.ports+s.ports > maxPorts {
+		return nil, fmt.Errorf("the project has more than %d ports; network_mode: host serves a service that needs them all", maxPorts)
+	}
 	return s, nil
+}
+
+func (m *model) decode(text string) ([]any, error) {
+	roots, err := m.budget.Parse(text)
+	documents := make([]any, len(roots))
+	for i := 0; i < len(roots) && err == nil; i++ {
+		err = roots[i].Decode(&documents[i])
+	}
+	return documents, err
 }
 
 // walk visits every value with the keys that lead to it. Aliases are already resolved.
@@ -90,7 +93,7 @@ func (s *source) walk(path []string, node any) error {
 		return s.text(path, node)
 	case nil:
 		if n := len(path); n > 1 && holdsVariables(path[:n-1]) {
-			s.need(path[:n-1], path[n-1], "")
+			s.need(path[:n-1], reference{name: path[n-1]}, "")
 		}
 	}
 	return nil
@@ -100,68 +103,75 @@ func (s *source) text(path []string, raw string) error {
 	if len(path) == 0 {
 		return nil
 	}
-	var used []string
+	service, setting := locate(path)
+	if err := checkReferences(raw); err != nil {
+		return fmt.Errorf("%s %w", strings.TrimSpace(service+" "+setting), err)
+	}
+	used := referencesIn(raw)
 	value, err := template.Substitute(raw, func(name string) (string, bool) {
-		used = append(used, name)
 		value, ok := s.env[name]
-		if s.expanded += len(value); s.expanded > 8*maxBytes {
+		if s.expanded += len(value); s.expanded > 4*maxBytes {
 			return "", ok
 		}
 		return value, ok
 	})
-	service, setting := locate(path)
 	if _, missing := errors.AsType[*template.MissingRequiredError](err); err != nil && !missing {
 		return fmt.Errorf("%s has a broken ${...}; write $$ for a literal $", strings.TrimSpace(service+" "+setting))
 	}
-	if s.expanded > 8*maxBytes {
-		return fmt.Errorf("the project's variables expand to more than %d bytes", 8*maxBytes)
+	if s.expanded > 4*maxBytes {
+		return fmt.Errorf("the project's variables expand to more than %d bytes", 4*maxBytes)
 	}
 	if len(used) == 0 {
 		s.literals[setting] = append(s.literals[setting], raw)
 	}
-	for _, name := range used {
-		if _, ok := s.env[name]; !ok && raw != "$"+name && !strings.Contains(raw, "${"+name) && setting == "environment" {
-			// An unescaped $ in a password: the name is part of the secret.
-			s.undefined = append(s.undefined, finding(service, setting, "has a $ that Arcane fills from its own environment; write $$ for a literal one", name))
-			continue
-		}
-		s.need(path, name, value)
+	for _, ref := range used {
+		s.need(path, ref, value)
 	}
 
 	switch last := path[len(path)-1]; {
 	case len(path) == 1 && last == "name":
 		s.declaredName = loader.NormalizeProjectName(value)
+	case service != "" && setting == "ports" && len(path) == 3:
+		_, _, count := foldRange(value)
+		s.portTexts[raw], s.ports = true, s.ports+count
 	case path[0] == "include":
 		s.otherFiles = append(s.otherFiles, unjudged("", "include", "pulls in another file, which cannot be judged"))
 	case service != "" && setting == "extends" && last == "file":
-		s.extendsFile = true
 		s.otherFiles = append(s.otherFiles, unjudged(service, setting, "pulls in another file, which cannot be judged"))
 	case holdsVariables(path) && !strings.Contains(value, "=") && len(used) > 0:
 		s.undefined = append(s.undefined, finding(service, setting, "takes a variable whose name is itself a variable", value))
 	case holdsVariables(path) && !strings.Contains(value, "="):
-		s.need(path, value, "")
+		s.need(path, reference{name: value}, "")
 	}
 	return nil
 }
 
-// need notes the use of a variable, which is a finding if the project does not define it.
-func (s *source) need(path []string, name, value string) {
-	if _, ok := s.env[name]; ok || strings.HasPrefix(path[0], "x-") {
+// need notes the use of a variable in a value. It is a finding if Arcane would
+// fill in one of its secrets, or may steer what the project reaches.
+func (s *source) need(path []string, ref reference, value string) {
+	_, defined := s.env[ref.name]
+	if defined && !s.steered[ref.name] || strings.HasPrefix(path[0], "x-") {
 		return
 	}
 	service, setting := locate(path)
-	if slices.Contains([]string{"environment", "labels", "command", "image", "ports"}, setting) {
-		value = "" // a change around the variable gives nothing more away
-	}
-	shown := name
-	if !envKey.MatchString(name) {
-		shown = "a variable"
-	}
-	s.undefined = append(s.undefined, finding(service, setting,
-		"uses "+shown+", which the project does not define, so Arcane fills it from its own environment", name+"="+value))
+	s.lacksVariable = true
 	if slices.Contains(naming, setting) || service == "" && slices.Contains([]string{"name", "external"}, path[len(path)-1]) {
 		s.unknownNames = true
 	}
+	text := "uses " + ref.name + ", which the project does not define, so Arcane fills it from its own environment"
+	// ${X:+text} writes text of the caller's choice, and a label can pass as Arcane's.
+	inert := isInert(path) && (setting != "labels" || ref.operator != "+")
+	switch {
+	case !defined && ref.isSecret() && inert:
+		value = "" // A change around the variable gives nothing more away.
+	case inert, !ref.steers() && !s.steered[ref.name]:
+		return
+	case defined:
+		text = "uses " + ref.name + ", whose value comes from Arcane's own environment"
+	case !ref.braces && strings.ToUpper(ref.name) != ref.name: // It may be the rest of a password.
+		text = "has a $ that Arcane fills from its own environment; write $$ for a literal one"
+	}
+	s.undefined = append(s.undefined, finding(service, setting, text, fmt.Sprint(ref, value)))
 }
 
 // holdsVariables reports whether a name alone at path asks for the variable of that name.

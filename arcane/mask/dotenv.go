@@ -73,7 +73,7 @@ func dotEnvSecrets(secrets []string, text string) []string {
 			value = value[1 : len(value)-1]
 		}
 		secrets = appendSecrets(secrets, s.Key, value)
-		if strings.Contains(value, `\`) || strings.Contains(value, "$$") {
+		if (strings.Contains(value, `\`) || strings.Contains(value, "$$")) && strings.Count(value, "{") <= maxNesting {
 			// What arrives differs from what is written. A statement that fails has no value to arrive.
 			parsed, _ := dotenv.UnmarshalWithLookup(text[s.Start:s.End], func(string) (string, bool) { return "", true })
 			secrets = appendSecrets(secrets, s.Key, parsed[s.Key])

@@ -64,7 +64,7 @@ func parseYAML(text string) (*yamlFile, error) {
 	}
 	f.text = strings.ReplaceAll(text, Placeholder, f.standIn)
 
-	roots, err := yamldoc.Parse(strings.TrimPrefix(f.text, envfile.BOM))
+	roots, err := new(yamldoc.Budget).Parse(strings.TrimPrefix(f.text, envfile.BOM))
 	if err != nil {
 		return nil, err
 	}

@@ -14,10 +14,11 @@ import (
 
 // The limits. Values and bytes are counted with every alias written out.
 const (
-	MaxDepth  = 50
-	MaxKeys   = 2000 // in one mapping; the YAML library compares each key with every other
-	MaxValues = 50_000
-	MaxBytes  = 4 << 20
+	MaxDepth     = 50
+	MaxDocuments = 10
+	MaxKeys      = 1000 // in one mapping; the YAML library compares each key with every other
+	MaxValues    = 30_000
+	MaxBytes     = 4 << 20
 
 	// maxPunctuation bounds the tree before it is built, since every value needs some punctuation.
 	maxPunctuation = 150_000
@@ -30,9 +31,12 @@ func (e LimitError) Error() string { return string(e) }
 
 func pastLimit(format string, limit int) error { return LimitError(fmt.Sprintf(format, limit)) }
 
+// A Budget counts what has been parsed, so that several files share the limits. The zero value is unspent.
+type Budget struct{ values, bytes int }
+
 // Parse returns the root of each document in text. An error is a LimitError or
 // the YAML library's own, which may quote the file.
-func Parse(text string) ([]*yaml.Node, error) {
+func (b *Budget) Parse(text string) ([]*yaml.Node, error) {
 	punctuation := 0
 	for _, mark := range []string{",", ":", "[", "{", "? ", "?\n", "?\r", "- ", "-\n", "-\r"} {
 		punctuation += strings.Count(text, mark)
@@ -44,7 +48,6 @@ func Parse(text string) ([]*yaml.Node, error) {
 		return nil, pastLimit("has more than %d commas, colons, brackets and list items", maxPunctuation)
 	}
 	var roots []*yaml.Node
-	var total size
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
@@ -54,8 +57,10 @@ func Parse(text string) ([]*yaml.Node, error) {
 			return nil, errTooDeep()
 		case err != nil:
 			return nil, err
+		case len(roots) == MaxDocuments:
+			return nil, pastLimit("has more than %d documents", MaxDocuments)
 		}
-		if err := total.add(document.Content[0], 0, 0); err != nil {
+		if err := b.add(document.Content[0], 0, 0); err != nil {
 			return nil, err
 		}
 		roots = append(roots, document.Content[0])
@@ -64,22 +69,20 @@ func Parse(text string) ([]*yaml.Node, error) {
 
 func errTooDeep() error { return pastLimit("is nested more than %d levels deep", MaxDepth) }
 
-type size struct{ values, bytes int }
-
 // add counts a node and all below it. The keys above a value count towards it, since its name is made of them.
-func (s *size) add(n *yaml.Node, depth, keysAbove int) error {
-	s.values, s.bytes = s.values+1, s.bytes+keysAbove+len(n.Value)
+func (b *Budget) add(n *yaml.Node, depth, keysAbove int) error {
+	b.values, b.bytes = b.values+1, b.bytes+keysAbove+len(n.Value)
 	switch {
 	case depth > MaxDepth:
 		return errTooDeep()
-	case s.values > MaxValues:
+	case b.values > MaxValues:
 		return pastLimit("has more than %d keys and values, with its aliases written out", MaxValues)
-	case s.bytes > MaxBytes:
+	case b.bytes > MaxBytes:
 		return pastLimit("is larger than %d bytes, with its aliases written out", MaxBytes)
 	case n.Kind == yaml.MappingNode && len(n.Content) > 2*MaxKeys:
 		return pastLimit("has more than %d services or other keys in one mapping", MaxKeys)
 	case n.Kind == yaml.AliasNode:
-		return s.add(n.Alias, depth+1, keysAbove)
+		return b.add(n.Alias, depth+1, keysAbove)
 	}
 	for i, child := range n.Content {
 		above := keysAbove
@@ -90,7 +93,7 @@ func (s *size) add(n *yaml.Node, depth, keysAbove int) error {
 			}
 			above += len(key.Value)
 		}
-		if err := s.add(child, depth+1, above); err != nil {
+		if err := b.add(child, depth+1, above); err != nil {
 			return err
 		}
 	}

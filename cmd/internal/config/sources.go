@@ -8,8 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/joho/godotenv"
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/rarcane-go/rarcane/arcane/compose"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -74,23 +75,22 @@ func environmentLayer(environ []string) layer {
 	return vars
 }
 
-// godotenv cuts an unquoted value at its last comment sign, not its first.
+// trailingComment also finds a comment after a tab or an empty value, which Compose would take for a part of the value.
 var trailingComment = regexp.MustCompile(`^([^'"]*?)\s#.*`)
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// dotEnvLayer reads a line at a time, because godotenv's errors quote the file
-// and give no position.
+// dotEnvLayer reads a line at a time, so that each setting knows where it came from.
 func (l *loader) dotEnvLayer(file string) layer {
-	// godotenv replaces $NAME with nothing, which would corrupt a key.
+	// Compose replaces $NAME with nothing, which would corrupt a key.
 	const dollar = "\x00"
 	vars, number := layer{}, 0
 	for line := range strings.Lines(lineEnds.Replace(l.readOptional(file))) {
 		number++
 		from := fmt.Sprintf("%s line %d", file, number)
 		line = trailingComment.ReplaceAllString(strings.TrimSpace(line), "$1")
-		parsed, err := godotenv.Unmarshal(strings.ReplaceAll(line, "$", dollar) + "\n")
-		if err != nil {
+		parsed, err := compose.ParseEnv(strings.ReplaceAll(line, "$", dollar) + "\n")
+		if err != nil || len(parsed) == 0 && line != "" && line[0] != '#' {
 			l.refuse(from, "is not NAME=value", "write one setting a line, and close its quotes")
 			l.unreadable = true
 		}
