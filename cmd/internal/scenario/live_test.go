@@ -47,7 +47,8 @@ func disposableWorld(t *testing.T) *world {
 		url: os.Getenv("RARCANE_API_URL"), key: strings.TrimSpace(string(key)), dialect: arcanetest.V120, worked: &sync.Map{},
 		local: realHost{t, home}, nas: realHost{t, filepath.Join(home, "../nas")}, fetch: fetch,
 	}
-	w.oracle = oracletest.New(map[string]oracletest.Host{"default": realHost{t, home}.observed(), "nas": w.nas.(realHost).observed()})
+	w.snapshot = realHost{t, home}.observed()
+	w.oracle = oracletest.New(map[string]oracletest.Host{"default": w.snapshot, "nas": w.nas.(realHost).observed()})
 	marked, _ := w.local.Container("svc-01")
 	if !slices.Contains(marked.Env, disposableMark) {
 		t.Fatalf("this host is not marked as disposable: it has no container svc-01 with %s", disposableMark)

@@ -52,6 +52,7 @@ var scenarios = []scenario{
 	{"examples", everyExampleWorks},
 	{"protect", protectionHolds},
 	{"prune", prunesTakeWhatTheyName},
+	{"walk", randomWalk},
 }
 
 // needBinary names the scenarios that are about the process or its HTTP server, or
@@ -69,6 +70,8 @@ type world struct {
 	// inProcess is set where serve starts no binary.
 	inProcess bool
 	oracle    *oracletest.Oracle
+	// snapshot describes the local host as the oracle sees it.
+	snapshot oracletest.Host
 	// fetch gets a page from a container. It is nil where none really listens.
 	fetch func(t *testing.T, url string) string
 	// worked has a key for each operation that has succeeded.

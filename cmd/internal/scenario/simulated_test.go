@@ -82,6 +82,6 @@ func simulatedWorld(t *testing.T, sim *arcanetest.Server, worked *sync.Map) *wor
 	}
 	return &world{
 		url: sim.URL, key: arcanetest.Key, dialect: sim.Dialect(), local: sim.Docker("0"), nas: sim.Docker("nas"), sim: sim, worked: worked,
-		oracle: oracletest.New(map[string]oracletest.Host{"default": host("0"), "nas": host("nas")}),
+		oracle: oracletest.New(map[string]oracletest.Host{"default": host("0"), "nas": host("nas")}), snapshot: host("0"),
 	}
 }
