@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -54,7 +55,7 @@ var kinds = map[Code]string{
 	Unauthorized:         "auth_failed",
 	UpstreamError:        "internal_error",
 	ConnectionFailed:     "internal_error",
-	OutcomeUnknown:       "internal_error",
+	OutcomeUnknown:       "timeout",
 	InternalError:        "internal_error",
 }
 
@@ -115,16 +116,24 @@ func (e *Error) With(key string, value any) *Error {
 	return &out
 }
 
-// MarshalJSON adds Labby's kind beside the code.
+// retryAfter is when a call that was over a limit is worth making again.
+const retryAfter = time.Second
+
+// MarshalJSON adds what Labby reads: its kind, and when to try again.
 func (e *Error) MarshalJSON() ([]byte, error) {
+	var wait time.Duration
+	if e.Code == RateLimited {
+		wait = retryAfter
+	}
 	return json.Marshal(struct {
-		Code     Code                      `json:"code"`
-		Kind     string                    `json:"kind"`
-		Message  string                    `json:"message"`
-		Hint     string                    `json:"hint"`
-		NextCall *NextCall                 `json:"nextCall,omitempty"`
-		Details  map[string]jsontext.Value `json:"details,omitempty"`
-	}{e.Code, kinds[e.Code], e.Message, e.Hint, e.NextCall, e.Details}, encoding)
+		Code       Code                      `json:"code"`
+		Kind       string                    `json:"kind"`
+		Message    string                    `json:"message"`
+		Hint       string                    `json:"hint"`
+		NextCall   *NextCall                 `json:"nextCall,omitempty"`
+		Details    map[string]jsontext.Value `json:"details,omitempty"`
+		RetryAfter int64                     `json:"retry_after_ms,omitzero"`
+	}{e.Code, kinds[e.Code], e.Message, e.Hint, e.NextCall, e.Details, wait.Milliseconds()}, encoding)
 }
 
 var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))

@@ -14,7 +14,7 @@ import (
 const module = "github.com/rarcane-go/rarcane/"
 
 // layers run one way: each may import itself and those after it.
-var layers = []string{"cmd", "server", "policy", "arcane", "auth"}
+var layers = []string{"cmd", "server", "policy", "arcane", "auth", "docs"}
 
 // narrower lists all that these packages may import from the module.
 var narrower = map[string]*regexp.Regexp{

@@ -86,6 +86,9 @@ func (s *Server) Reload() error {
 	return nil
 }
 
+// AnnounceTools tells connected clients to read the list of tools again.
+func (s *Server) AnnounceTools() { s.mcp.AnnounceTools() }
+
 // Serve answers on listener until ctx ends, and then drains: no new connection
 // or write is taken, and those in flight get DrainTimeout.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {

@@ -40,6 +40,8 @@ func TestPlainRoutes(t *testing.T) {
 	check(reader, "GET /status", 200, `"status":"ok"`)
 	check(reader, "GET /metrics", 200, "rarcane_arcane_up 1")
 	d.Fetch("", "GET /status", "")
+	check(scraper, "GET /metrics", 200, `rarcane_guard_refusals_total{reason="no_token"} 1`)
+	d.Fetch("wrong", "GET /status", "")
 	check(scraper, "GET /metrics", 200, `rarcane_guard_refusals_total{reason="token"} 1`)
 	check(scraper, "GET /metrics", 200, `rarcane_calls_total{operation="status",outcome="forbidden"} 1`)
 

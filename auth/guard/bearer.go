@@ -73,7 +73,10 @@ func (g Guard) Bearer(c Credentials) Middleware {
 				next.ServeHTTP(w, r)
 			case errors.Is(err, auth.ErrUnavailable): // On a 401 the client would throw its tokens away.
 				g.refuse(w, r, http.StatusServiceUnavailable, reasonToken, "RARCANE_MCP_AUTH_SQLITE_PATH", zap.Error(err))
-			case !errors.Is(err, errNoToken) && !errors.Is(err, auth.ErrExpired) && !failures.allow(v.peer):
+			case errors.Is(err, errNoToken):
+				w.Header().Set("WWW-Authenticate", c.challenge(err))
+				g.refuse(w, r, http.StatusUnauthorized, reasonNoToken, "RARCANE_MCP_TOKEN_FILE", zap.Error(err))
+			case !errors.Is(err, auth.ErrExpired) && !failures.allow(v.peer):
 				w.Header().Set("Retry-After", "60")
 				flooded := Guard{Log: zap.NewNop(), Refused: g.Refused}
 				failures.noted.Do(func() { flooded = g })

@@ -20,17 +20,19 @@ type Reason string
 
 // The reasons.
 const (
-	reasonSource    Reason = "source"
-	reasonHost      Reason = "host"
-	reasonOrigin    Reason = "origin"
-	reasonToken     Reason = "token"
+	reasonSource Reason = "source"
+	reasonHost   Reason = "host"
+	reasonOrigin Reason = "origin"
+	reasonToken  Reason = "token"
+	// reasonNoToken is how every sign-in and every scanner starts, so it is counted apart.
+	reasonNoToken   Reason = "no_token"
 	reasonForwarded Reason = "forwarded"
 	reasonThrottled Reason = "throttled"
 )
 
 // Reasons lists every Reason.
 func Reasons() []Reason {
-	return []Reason{reasonSource, reasonHost, reasonOrigin, reasonToken, reasonForwarded, reasonThrottled}
+	return []Reason{reasonSource, reasonHost, reasonOrigin, reasonToken, reasonNoToken, reasonForwarded, reasonThrottled}
 }
 
 // A Guard makes the middleware. The server puts them in order: Source, Host, Origin, Bearer.

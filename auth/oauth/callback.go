@@ -37,7 +37,10 @@ func (s *Server) callback(w http.ResponseWriter, r *http.Request) error {
 	case errors.Is(err, errBadAddress):
 		return s.denied(request, "Use an account that has one.", "%s gave no usable email address for this account.", s.provider.name())
 	case errors.Is(err, errUnverified):
-		return s.denied(request, "Verify it there, and start again from the app.", "%s has not verified the address %s.", s.provider.name(), user.Email)
+		f := s.denied(request, "Verify it there, and start again from the app. If that is not possible, rarcane's log tells the operator what to do.",
+			"%s has not verified the address %s.", s.provider.name(), user.Email)
+		f.cause = err
+		return f
 	case err != nil:
 		return s.providerFailure(request, err)
 	}

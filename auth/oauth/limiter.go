@@ -46,3 +46,15 @@ func (l *limiter) allow(peer string, now time.Time) bool {
 	}
 	return l.peers[peer].AllowN(now, 1) && l.all.AllowN(now, 1)
 }
+
+// A limit reports whether a route may answer a request.
+type limit func(*http.Request) bool
+
+func (s *Server) byAddress(rpm int) limit {
+	peers := newLimiter(rpm)
+	return func(r *http.Request) bool { return peers.allow(peerOf(r), s.now()) }
+}
+
+// unlimited is for the public documents. They cost no more than a refusal
+// would, and clients read them before each refresh.
+func unlimited(*http.Request) bool { return true }

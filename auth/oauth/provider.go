@@ -32,9 +32,10 @@ type Provider struct {
 
 type provider struct {
 	Provider
-	callback   string
-	client     *http.Client
-	discovered atomic.Pointer[oidc.Provider]
+	trustsUnverified bool
+	callback         string
+	client           *http.Client
+	discovered       atomic.Pointer[oidc.Provider]
 }
 
 func newProvider(cfg Provider, callback string) *provider {
@@ -113,7 +114,8 @@ func (p *provider) signInURL(ctx context.Context, try attempt) (string, error) {
 var (
 	errDeclined   = errors.New("the provider denied access")
 	errBadAddress = errors.New("no usable email address")
-	errUnverified = errors.New("the email address is not verified")
+	errUnverified = errors.New("the provider does not send email_verified: true; have it verify the address, " +
+		"or, if only its administrator can set addresses, set RARCANE_MCP_OIDC_TRUST_UNVERIFIED_EMAIL=true")
 )
 
 // identify redeems the provider's answer for who the person is.
@@ -172,7 +174,7 @@ func (p *provider) userOf(ctx context.Context, found *oidc.Provider, tokens *oau
 		return user, errors.New("the ID token has no subject, or was issued to another client")
 	}
 	// OpenID Connect lets a provider keep either claim out of the ID token.
-	if (who.Email == "" || who.Verified == nil) && found.UserInfoEndpoint() != "" {
+	if (who.Email == "" || who.Verified == nil && !p.trustsUnverified) && found.UserInfoEndpoint() != "" {
 		info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if unreached, ok := errors.AsType[*url.Error](err); ok {
 			return user, fmt.Errorf("the provider's userinfo failed: %w", unreached)
@@ -189,7 +191,7 @@ func (p *provider) userOf(ctx context.Context, found *oidc.Provider, tokens *oau
 		return user, errBadAddress
 	}
 	user = store.User{Issuer: p.Issuer, Subject: token.Subject, Email: strings.ToLower(who.Email), Domain: strings.ToLower(who.Domain)}
-	if who.Verified != true && who.Verified != "true" {
+	if who.Verified != true && who.Verified != "true" && !p.trustsUnverified {
 		return user, errUnverified
 	}
 	return user, nil

@@ -50,8 +50,8 @@ func (f *refusal) description() string {
 }
 
 // forClient makes a route whose refusals are JSON.
-func (s *Server) forClient(rpm int, next handler) http.HandlerFunc {
-	return s.route(rpm, next, func(w http.ResponseWriter, f *refusal) {
+func (s *Server) forClient(allow limit, next handler) http.HandlerFunc {
+	return s.route(allow, next, func(w http.ResponseWriter, f *refusal) {
 		if f.status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", `Basic realm="rarcane"`)
 		}
@@ -64,17 +64,18 @@ func (s *Server) forClient(rpm int, next handler) http.HandlerFunc {
 
 // forBrowser makes a route whose refusals are pages.
 func (s *Server) forBrowser(rpm int, next handler) http.HandlerFunc {
-	return s.route(rpm, next, s.showRefusal)
+	return s.route(s.byAddress(rpm), next, s.showRefusal)
 }
 
-func (s *Server) route(rpm int, next handler, tell func(http.ResponseWriter, *refusal)) http.HandlerFunc {
-	limit, noted := newLimiter(rpm), rate.Sometimes{Interval: time.Minute}
+func (s *Server) route(allow limit, next handler, tell func(http.ResponseWriter, *refusal)) http.HandlerFunc {
+	noted := rate.Sometimes{Interval: time.Minute}
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		// Not no-referrer, under which a browser posts the consent with "Origin: null".
 		w.Header().Set("Referrer-Policy", "same-origin")
 		where := []zap.Field{zap.String("route", r.URL.Path), zap.Stringer("peer", guard.Peer(r))}
-		if !limit.allow(peerOf(r), s.now()) {
+		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+		if !allow(r) {
 			noted.Do(func() { s.log.Warn("too many OAuth requests", where...) })
 			w.Header().Set("Retry-After", "60")
 			tell(w, &refusal{
@@ -83,7 +84,6 @@ func (s *Server) route(rpm int, next handler, tell func(http.ResponseWriter, *re
 			})
 			return
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 		err := next(w, r)
 		if f, ok := errors.AsType[*refusal](err); ok {
 			s.log.Warn("OAuth request refused", append(where, zap.String("code", f.code), zap.String("why", f.description()), zap.Error(f.cause))...)
@@ -131,9 +131,11 @@ func checkOnce(params url.Values) error {
 	return nil
 }
 
-// checkResource takes no resource as ours, and forgives the origin alone or a trailing slash.
+// checkResource takes no resource as ours, and forgives the origin alone, a
+// trailing slash, or the query with which a client chooses its tools.
 func (s *Server) checkResource(params url.Values) *refusal {
 	for _, given := range params["resource"] {
+		given, _, _ = strings.Cut(given, "?")
 		given = strings.TrimSuffix(given, "/")
 		if given != "" && !strings.EqualFold(strings.TrimSuffix(given, resourcePath), s.cfg.PublicURL) {
 			return refuse("invalid_target", "The only resource here is %s.", s.resource())

@@ -19,7 +19,8 @@ import (
 	"github.com/rarcane-go/rarcane/auth/oauth/internal/store"
 )
 
-// Config is what a Server is made of. Only RedirectURIs may be left out.
+// Config is what a Server is made of. RedirectURIs, RefreshGrace and
+// TrustUnverifiedEmail may be left out.
 type Config struct {
 	// PublicURL is the origin that clients reach, and the issuer of our tokens.
 	PublicURL string
@@ -32,6 +33,11 @@ type Config struct {
 	RedirectURIs []string
 
 	AccessTTL, RefreshTTL, CodeTTL time.Duration
+	// RefreshGrace is how long a replaced refresh token still works. Any later use
+	// of it ends the sign-in. The default is a minute.
+	RefreshGrace time.Duration
+	// TrustUnverifiedEmail takes an address that the provider does not call verified.
+	TrustUnverifiedEmail bool
 	// RegisterRPM and AuthorizeRPM are requests a minute from one address.
 	RegisterRPM, AuthorizeRPM int
 	Log                       *zap.Logger
@@ -66,6 +72,7 @@ func Open(cfg Config) (*Server, error) { return open(cfg, time.Now) }
 
 func open(cfg Config, now func() time.Time) (s *Server, err error) {
 	s = &Server{cfg: cfg, log: cfg.Log, now: now, provider: newProvider(cfg.Provider, cfg.PublicURL+callbackPath), documents: newDocumentClient()}
+	s.provider.trustsUnverified = cfg.TrustUnverifiedEmail
 	s.SetPeople(cfg.People)
 	if s.keys, err = openKeyring(keyFile(cfg.Files.Keys), cfg.AccessTTL, cfg.Log, now); err != nil {
 		return nil, err
@@ -81,15 +88,15 @@ func open(cfg Config, now func() time.Time) (s *Server, err error) {
 		"GET /authorize":      s.forBrowser(cfg.AuthorizeRPM, s.authorize),
 		"POST /consent":       s.forBrowser(cfg.AuthorizeRPM, s.consent),
 		"GET " + callbackPath: s.forBrowser(cfg.AuthorizeRPM, s.callback),
-		"POST /register":      s.forClient(cfg.RegisterRPM, s.register),
-		"POST /token":         s.forClient(machineRPM, s.token),
-		"POST /revoke":        s.forClient(machineRPM, s.revoke),
-		"GET /jwks":           s.forClient(machineRPM, s.jwks),
+		"POST /register":      s.forClient(s.byAddress(cfg.RegisterRPM), s.register),
+		"POST /token":         s.forClient(s.limitTokenRoute(), s.token),
+		"POST /revoke":        s.forClient(s.byAddress(machineRPM), s.revoke),
+		"GET /jwks":           s.forClient(unlimited, s.jwks),
 	}
 	// Clients differ on where the endpoint's path goes.
 	for path, document := range map[string]handler{resourceMetadataPath: s.resourceMetadata, serverMetadataPath: s.serverMetadata} {
 		for _, spelling := range []string{path, path + resourcePath, resourcePath + path} {
-			s.routes["GET "+spelling] = s.forClient(machineRPM, document)
+			s.routes["GET "+spelling] = s.forClient(unlimited, document)
 		}
 	}
 	return s, nil

@@ -37,7 +37,9 @@ func TestEveryRouteIsLimited(t *testing.T) {
 			return r.Send(method, r.url(path), "", "")
 		}
 		want, ok := map[string]int{"/register": 2, "/authorize": 3, "/consent": 3, callbackPath: 3}[path]
-		if !ok {
+		if method == "GET" && !ok {
+			continue // The public documents have no limit.
+		} else if !ok {
 			want = machineRPM
 		}
 		for i := range want {

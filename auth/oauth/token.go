@@ -7,14 +7,10 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/auth/oauth/internal/store"
 )
-
-// retryGrace is how long a client that lost our reply may repeat its refresh.
-const retryGrace = time.Minute
 
 var verifierSyntax = syntax(`^[\w.~-]{43,128}$`) // RFC 7636 section 4.1
 
@@ -24,27 +20,12 @@ var (
 	errNotAllowed = refuse("invalid_grant", "This person is no longer allowed to use this server.")
 )
 
-// A refresh token is "rarr_FAMILY.SECRET". The family finds the grant, so a
-// token of any age is known for a reused one while only two hashes are kept.
-const refreshPrefix = "rarr_"
-
-func familyOf(refreshToken string) string {
-	family, _, _ := strings.Cut(refreshToken, ".")
-	return family
-}
-
-// successor is the same for a retry as for the first try, so that a client ends
-// up with the token in force whichever reply it keeps.
-func successor(refreshToken string, salt []byte) string {
-	return familyOf(refreshToken) + "." + derive(refreshToken, "refresh", string(salt))
-}
-
 // An exchange is what a grant type makes of a request.
 type exchange struct {
 	grant        store.Grant
 	refreshToken string
-	// ends, when set, is the reason to end the grant instead.
-	ends *refusal
+	// revocation, when set, is the reason to end the grant instead.
+	revocation *refusal
 }
 
 // token is the token endpoint.
@@ -77,9 +58,9 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		if scopes = common(x.grant.Scopes, s.allowed(x.grant.User)); scopes == 0 {
-			x.ends = cmp.Or(x.ends, errNotAllowed)
+			x.revocation = cmp.Or(x.revocation, errNotAllowed)
 		}
-		if x.ends != nil {
+		if x.revocation != nil {
 			return tx.DeleteGrant(x.grant.ID)
 		}
 		// Some clients repeat the scopes that they first asked for, so more is no error.
@@ -91,9 +72,9 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if x.ends != nil {
+	if x.revocation != nil {
 		s.verified.forget()
-		ended := *x.ends
+		ended := *x.revocation
 		ended.cause = errors.New("signed " + callerName(x.grant.User) + " out of client " + client.ID)
 		return &ended
 	}
@@ -118,8 +99,8 @@ func (s *Server) redeemCode(tx store.Tx, client string, form url.Values) (exchan
 	case code.SpentOn != "":
 		// Only now, or whoever saw a code in a log could sign its owner out.
 		return exchange{
-			grant: store.Grant{ID: code.SpentOn, User: code.User},
-			ends:  refuse("invalid_grant", "The code was used twice, so its tokens are revoked. Sign in again."),
+			grant:      store.Grant{ID: code.SpentOn, User: code.User},
+			revocation: refuse("invalid_grant", "The code was used twice, so its tokens are revoked. Sign in again."),
 		}, nil
 	}
 	refreshToken := refreshPrefix + newSecret() + "." + newSecret()
@@ -131,29 +112,6 @@ func (s *Server) redeemCode(tx store.Tx, client string, form url.Values) (exchan
 		return exchange{}, err
 	}
 	return exchange{grant: grant, refreshToken: refreshToken}, tx.SpendCode(hash(form.Get("code")), grant.ID)
-}
-
-func (s *Server) redeemRefreshToken(tx store.Tx, client string, form url.Values) (exchange, error) {
-	given := form.Get("refresh_token")
-	if given == "" {
-		return exchange{}, refuse("invalid_request", "The refresh_token is required.")
-	}
-	grant, err := tx.GrantOfFamily(hash(familyOf(given)))
-	switch {
-	case errors.Is(err, store.ErrNotFound), err == nil && grant.Client != client:
-		return exchange{}, errBadRefresh
-	case err != nil:
-		return exchange{}, err
-	case matches(given, grant.Current):
-		salt := []byte(newSecret())
-		next := successor(given, salt)
-		grant.Expires = s.now().Add(s.cfg.RefreshTTL)
-		return exchange{grant: grant, refreshToken: next}, tx.Rotate(grant.ID, hash(next), salt, grant.Expires)
-	case matches(given, grant.Previous) && s.now().Sub(grant.Refreshed) <= retryGrace:
-		return exchange{grant: grant, refreshToken: successor(given, grant.Salt)}, nil
-	}
-	// Two parties hold this family, and nothing says which is the thief.
-	return exchange{grant: grant, ends: refuse("invalid_grant", "The refresh token was used twice, so its sign-in is revoked. Sign in again.")}, nil
 }
 
 func (s *Server) issue(w http.ResponseWriter, x exchange, scopes auth.Scopes) error {

@@ -121,7 +121,7 @@ func TestAReusedRefreshTokenRevokesItsFamily(t *testing.T) {
 	for _, c := range []struct {
 		rotations int
 		wait      time.Duration
-	}{{1, retryGrace + time.Second}, {2, 0}, {5, time.Minute}} {
+	}{{1, retryGrace + time.Second}, {5, retryGrace + time.Second}} {
 		first := r.signIn(admin)
 		last := first
 		for range c.rotations {

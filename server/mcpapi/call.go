@@ -1,10 +1,9 @@
 package mcpapi
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,58 +17,26 @@ import (
 // question is a result and its answer a second call.
 const firstStateless = "2026-07-28"
 
-// confirmKey names both the question and its one field.
-const confirmKey = "confirm"
-
-var answerSchema = json.RawMessage(`{"type":"object","properties":{"confirm":{"type":"string","title":"Type yes to go ahead"}},"required":["confirm"]}`)
-
-// handler never returns a JSON-RPC error: two in a row make a gateway hide the tool.
+// handler never returns a JSON-RPC error: a few in a row make a gateway hide the tool.
 func (a *adapter) handler(class catalog.Class) mcp.ToolHandler {
 	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		start, who := time.Now(), a.caller(req)
-		call, _ := policy.ParseCall(req.Params.Arguments) // The engine counts and returns the error.
-		call.Tool, call.CanAsk, call.Progress = class, canAsk(req), progress(ctx, req)
+		c := conversation{adapter: a, req: req, who: a.caller(req), start: time.Now()}
+		c.call, _ = policy.ParseCall(req.Params.Arguments) // The engine counts and returns the error.
+		c.call.Tool, c.call.CanAsk, c.call.Progress = class, canShowForm(req), progress(ctx, req)
+		if req.Params.InputResponses[approvalKey] != nil {
+			return c.afterLink(ctx), nil
+		}
 		if state := req.Params.RequestState; state != "" || len(req.Params.InputResponses) > 0 {
 			reply, _ := req.Params.InputResponses[confirmKey].(*mcp.ElicitResult)
-			call.Answer = answer(state, reply)
+			return c.afterAnswer(ctx, state, reply), nil
 		}
 
-		result, err := a.engine.Call(ctx, who, call)
-		question, asks := errors.AsType[*policy.Question](err)
-		if !asks {
-			return toolResult(result, err), nil
+		result, err := a.engine.Call(ctx, c.who, c.call)
+		if question, asks := errors.AsType[*policy.Question](err); asks {
+			return c.askToConfirm(ctx, question), nil
 		}
-		form := &mcp.ElicitParams{Mode: "form", Message: question.Message, RequestedSchema: answerSchema}
-		if req.ProtocolVersion() >= firstStateless {
-			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{confirmKey: form}, RequestState: question.State}, nil
-		}
-
-		// The SDK could ask for us, but would wait for ever and turn a failure into a JSON-RPC error.
-		asking, cancel := context.WithDeadline(ctx, start.Add(cmp.Or(a.engine.Wait(), time.Minute)))
-		defer cancel()
-		defer context.AfterFunc(a.listening, cancel)()
-		reply, err := req.Session.Elicit(asking, form)
-		if err != nil {
-			return toolResult(nil, question.Refusal), nil
-		}
-		call.Answer, call.Spent = answer(question.State, reply), time.Since(start)
-		return toolResult(a.engine.Call(ctx, who, call)), nil
+		return c.offerLink(ctx, result, err), nil
 	}
-}
-
-// canAsk reports whether the client says that it can show a form.
-func canAsk(req *mcp.CallToolRequest) bool {
-	can := req.ClientCapabilities()
-	return can != nil && can.Elicitation != nil && (can.Elicitation.Form != nil || can.Elicitation.URL == nil)
-}
-
-func answer(state string, reply *mcp.ElicitResult) *policy.Answer {
-	out := &policy.Answer{State: state}
-	if reply != nil {
-		out.Accepted = reply.Action == "accept"
-		out.Text, _ = reply.Content[confirmKey].(string)
-	}
-	return out
 }
 
 // progress returns what sends progress notifications, or nil if none were asked for.
@@ -89,7 +56,28 @@ func progress(ctx context.Context, req *mcp.CallToolRequest) func(string) {
 // structured content when there is any, and others never do.
 func toolResult(result []byte, err error) *mcp.CallToolResult {
 	if err != nil {
-		result = arcane.Encode(arcane.AsError(err))
+		result = arcane.Encode(withEssentials(arcane.AsError(err)))
 	}
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(result)}}, IsError: err != nil}
+}
+
+// withEssentials repeats in the message what a model must not miss. A gateway
+// may show it the message alone, followed by general advice of its own.
+func withEssentials(failure *arcane.Error) *arcane.Error {
+	var essential string
+	switch failure.Code {
+	case arcane.OutcomeUnknown:
+		essential = "It may have taken effect: read the state before you repeat it."
+	case arcane.ConfirmationRequired:
+		essential = "Nothing was changed. Set params.confirm only once the user agrees."
+	case arcane.ApprovalRequired:
+		essential = "params.confirm does not help. " + failure.Hint
+	case arcane.Unauthorized:
+		essential = "This is about rarcane's key for Arcane, so signing in again does not help."
+	default:
+		return failure
+	}
+	fuller := *failure
+	fuller.Message = strings.TrimSuffix(failure.Message, ".") + ". " + essential
+	return &fuller
 }

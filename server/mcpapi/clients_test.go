@@ -2,6 +2,8 @@ package mcpapi_test
 
 import (
 	"maps"
+	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -115,13 +117,17 @@ func TestPromptsAndTheResource(t *testing.T) {
 			}
 		}
 
-		const uri = "rarcane://schema/mcp-tool"
-		if listed := texts(c.Request("resources/list", "").Get("result.resources.#.uri")); !slices.Equal(listed, []string{uri}) {
+		const uri, skill = "rarcane://schema/mcp-tool", "rarcane://skill/SKILL.md"
+		if listed := texts(c.Request("resources/list", "").Get("result.resources.#.uri")); !slices.Equal(listed, []string{uri, skill}) {
 			t.Errorf("resources: %v", listed)
 		}
 		resource := c.Request("resources/read", `"uri":"`+uri+`"`).Get("result.contents.0.text").Str
-		if schema := c.Request("tools/list", "").Get("result.tools.0.inputSchema").Raw; resource == "" || resource != schema {
+		if schema := c.Request("tools/list", "").Get("result.tools.0.inputSchema").Raw; resource == "" || !reflect.DeepEqual(gjson.Parse(resource).Value(), gjson.Parse(schema).Value()) {
 			t.Errorf("the resource is\n%s\nand the tool's schema\n%s", resource, schema)
+		}
+		guide := c.Request("resources/read", `"uri":"`+skill+`"`).Get("result.contents.0.text").Str
+		if guide != string(policytest.Must(os.ReadFile("../../docs/SKILL.md"))) {
+			t.Errorf("the guide is %.200q", guide)
 		}
 		if reply := c.Request("resources/read", `"uri":"rarcane://schema/other"`); !reply.Get("error.code").Exists() {
 			t.Errorf("an unknown resource: %s", reply.Raw)

@@ -1,15 +1,12 @@
 package mcpapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	sdkauth "github.com/modelcontextprotocol/go-sdk/auth"
@@ -29,14 +26,18 @@ const (
 
 // An Endpoint is /mcp. It must stand behind the guards, which name its callers.
 //
-// No one handler of the SDK serves every client, so three share one server: a
+// No one handler of the SDK serves every client, so three share the servers: a
 // stateful one for legacy sessions, which alone can carry their elicitation; a
 // stateless one that streams progress; and a stateless one that answers in JSON.
 type Endpoint struct {
 	cfg                        Config
 	engine                     *policy.Engine
 	stateful, streaming, plain http.Handler
-	sessions                   *sessions
+	// adapters has one for each value of the URL's tools parameter.
+	adapters map[string]*adapter
+	sessions *sessions
+	// subscribers counts the open subscriptions/listen requests.
+	subscribers atomic.Int64
 	// streams ends the requests that would otherwise stay open for ever.
 	streams    context.Context
 	endStreams context.CancelFunc
@@ -45,10 +46,16 @@ type Endpoint struct {
 // NewEndpoint returns the endpoint for an engine.
 func NewEndpoint(engine *policy.Engine, cfg Config, log *zap.Logger) *Endpoint {
 	cfg.MaxBodyBytes = cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes)
-	e := &Endpoint{cfg: cfg, engine: engine, sessions: newSessions(cmp.Or(cfg.MaxSessions, 1000))}
+	e := &Endpoint{cfg: cfg, engine: engine, adapters: map[string]*adapter{}, sessions: newSessions(cmp.Or(cfg.MaxSessions, 1000))}
 	e.streams, e.endStreams = context.WithCancel(context.Background())
-	server := (&adapter{engine: engine, log: log, split: cfg.Split, caller: callerOverHTTP, listening: e.streams}).newServer(cfg)
-	server.AddReceivingMiddleware(e.sessions.tracking)
+	for tools, split := range map[string]bool{"single": false, "split": true} {
+		a := &adapter{cfg: cfg, engine: engine, log: log, caller: callerOverHTTP, listening: e.streams}
+		a.cfg.Split = split
+		a.withServer().server.AddReceivingMiddleware(e.sessions.tracking)
+		if e.adapters[tools] = a; split == cfg.Split {
+			e.adapters[""] = a
+		}
+	}
 
 	// Only this middleware of the SDK's can tell it who a request is from, which
 	// binds a session to its caller and follows a token that changes within one.
@@ -59,12 +66,23 @@ func NewEndpoint(engine *policy.Engine, cfg Config, log *zap.Logger) *Endpoint {
 	handler := func(opts mcp.StreamableHTTPOptions) http.Handler {
 		opts.DisableLocalhostProtection = true // The Host guard does this, and allows for a proxy.
 		opts.PropagateRequestCancellation, opts.MaxRequestBodyBytes = true, int64(cfg.MaxBodyBytes)
-		return identify(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &opts))
+		return identify(mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server { return e.adapterFor(r).server }, &opts))
 	}
 	e.stateful = handler(mcp.StreamableHTTPOptions{SessionTimeout: cmp.Or(cfg.SessionIdle, 30*time.Minute)})
 	e.streaming = handler(mcp.StreamableHTTPOptions{Stateless: true})
 	e.plain = handler(mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	return e
+}
+
+// adapterFor returns the adapter whose tools the URL asks for, or nil.
+func (e *Endpoint) adapterFor(r *http.Request) *adapter {
+	return e.adapters[r.URL.Query().Get("tools")]
+}
+
+// AnnounceTools tells connected clients to read the list of tools again.
+func (e *Endpoint) AnnounceTools() {
+	e.adapters["single"].addTools()
+	e.adapters["split"].addTools()
 }
 
 // callerOverHTTP takes the caller from the request itself. In a session, the
@@ -92,6 +110,10 @@ func (e *Endpoint) Close() {
 // ServeHTTP peeks at the message to choose a handler. The peek may refuse but
 // never allows: the engine judges what the SDK decodes.
 func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if e.adapterFor(r) == nil {
+		refuse(w, http.StatusBadRequest, codeRefused, "the URL's tools must be single or split")
+		return
+	}
 	var message gjson.Result
 	if r.Method == http.MethodPost {
 		var ok bool
@@ -111,6 +133,10 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	legacy := r.Header.Get("Mcp-Protocol-Version") < firstStateless
 	initializes := legacy && message.Get("method").Str == "initialize"
 	switch {
+	case initializes && len(message.Raw) > maxInitializeBytes:
+		refuse(w, http.StatusRequestEntityTooLarge, codeRefused, fmt.Sprintf("initialize is over the limit of %d bytes", maxInitializeBytes))
+	case message.Get("method").Str == listenMethod:
+		e.subscribe(w, r, message)
 	case initializes && takesStreams(r):
 		release, ok := e.sessions.reserve(guard.Caller(r).Name)
 		if !ok {
@@ -119,6 +145,9 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		defer release()
+		if len(message.Raw) > keptInitializeBytes {
+			r.Body = slimInitialize(message)
+		}
 		r.Header.Del(sessionHeader)
 		e.stateful.ServeHTTP(w, r)
 	case legacy && !initializes && r.Header.Get(sessionHeader) != "":
@@ -132,57 +161,23 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// subscribe serves a request that stays open, and so is bounded like a session.
+func (e *Endpoint) subscribe(w http.ResponseWriter, r *http.Request, message gjson.Result) {
+	defer e.subscribers.Add(-1)
+	switch open := e.subscribers.Add(1); {
+	case len(message.Raw) > maxSubscribeBytes:
+		refuse(w, http.StatusRequestEntityTooLarge, codeRefused, fmt.Sprintf("%s is over the limit of %d bytes", listenMethod, maxSubscribeBytes))
+	case open > int64(min(e.sessions.limit, maxSubscribers)):
+		w.Header().Set("Retry-After", "60")
+		refuse(w, http.StatusServiceUnavailable, codeRefused, "too many subscriptions are open; try again in a minute")
+	default:
+		e.streaming.ServeHTTP(w, r)
+	}
+}
+
 // takesStreams reports whether the client can read server-sent events. One that
 // cannot is served without a session and without progress.
 func takesStreams(r *http.Request) bool {
 	accepted := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
 	return strings.Contains(accepted, "text/event-stream") || strings.Contains(accepted, "*/*")
-}
-
-// readMessage returns the one JSON-RPC message in the body, and puts the body back.
-func (e *Endpoint) readMessage(w http.ResponseWriter, r *http.Request) (message gjson.Result, ok bool) {
-	limit := int64(e.cfg.MaxBodyBytes)
-	body, err := []byte(nil), error(&http.MaxBytesError{Limit: limit})
-	if r.ContentLength <= limit {
-		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	}
-	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
-		w.Header().Set("Connection", "close")
-		refuse(w, http.StatusRequestEntityTooLarge, codeRefused, fmt.Sprintf("the request is over the limit of %d bytes", limit))
-		return message, false
-	}
-	if problem := checkMessage(body); err != nil || problem != nil {
-		problem = cmp.Or(problem, errNotJSON)
-		refuse(w, http.StatusBadRequest, problem.Code, problem.Message)
-		return message, false
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return gjson.ParseBytes(body), true
-}
-
-// asksToStepUp answers 403 when an OAuth user lacks a scope that signing in
-// again would give them, and that is all they lack. Anyone else gets the
-// engine's tool error.
-func (e *Endpoint) asksToStepUp(w http.ResponseWriter, who auth.Principal, message gjson.Result) bool {
-	if who.Scopes.Has(who.Grantable) || message.Get("method").Str != "tools/call" {
-		return false
-	}
-	call, _ := policy.ParseCall([]byte(message.Get("params.arguments").Raw)) // A malformed call needs no scope.
-	needed := call.NeededScopes()
-	if who.Scopes.Has(needed) || !(who.Scopes | who.Grantable).Has(needed) {
-		return false
-	}
-	if op, _ := call.Operation(); !slices.Contains(withinReach(e.engine, who), op) {
-		return false
-	}
-	wanted := who.Scopes | needed
-	w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer error="insufficient_scope", scope=%q, resource_metadata=%q`, wanted, e.cfg.ResourceMetadata))
-	refuse(w, http.StatusForbidden, codeRefused, "sign in again to grant "+strings.Join(needed.Names(), " and "))
-	return true
-}
-
-func refuse(w http.ResponseWriter, status int, code int64, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(unanswerable(code, message))
 }

@@ -3,6 +3,7 @@ package mcpapi_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +27,7 @@ type labby struct {
 // labbyKinds are those that it passes on; any other becomes internal_error.
 var labbyKinds = []string{
 	"unknown_action", "unknown_subaction", "missing_param", "invalid_param", "unknown_instance", "confirmation_required",
-	"conflict", "auth_failed", "not_found", "rate_limited", "validation_failed", "route_scope_denied", "internal_error",
+	"conflict", "auth_failed", "not_found", "rate_limited", "validation_failed", "route_scope_denied", "internal_error", "timeout",
 }
 
 const labbyOutputLimit = 24 << 10
@@ -124,4 +125,36 @@ func TestLabbyIsAnsweredBeforeItGivesUp(t *testing.T) {
 	}
 	result.Want(t, "done")
 	d.WantWrites(t, 1)
+}
+
+// Labby shows a model the kind and the message, and adds advice of its own for the kind.
+func TestLabbyIsToldWhatMatters(t *testing.T) {
+	d := mcptest.Start(t, mcptest.Options{Options: policytest.Options{Rules: `require_approval = ["volume.delete"]`}})
+	gateway := connectLabby(t, d, d.Token("labby", auth.Write))
+	says := func(call, kind, text string) policytest.Result {
+		t.Helper()
+		result := gateway.call(call)
+		if result.Get("kind").Str != kind || !strings.Contains(result.Get("message").Str, text) {
+			t.Errorf("%s: want %s and %q in the message: %s", call, kind, text, result.Raw)
+		}
+		return result
+	}
+	says("container.stop svc-01", "confirmation_required", "params.confirm only once the user agrees")
+	held := says(`volume.delete orphan {"confirm":true}`, "confirmation_required", "params.confirm does not help")
+	says(`volume.delete orphan {"confirm":true}`, "confirmation_required", held.Get("details.approval").Str)
+	d.Sim.Intercept("container.start", arcanetest.CutAfter(0))
+	says("container.start svc-04", "timeout", "may have taken effect").Want(t, "outcome_unknown")
+	d.Sim.Intercept("*", arcanetest.Reply(401, "application/json", `{"detail":"Invalid API key"}`))
+	says("container.list", "auth_failed", "signing in again does not help")
+}
+
+func TestLabbyIsToldWhenToRetry(t *testing.T) {
+	d := mcptest.Start(t, mcptest.Options{Options: policytest.Options{Engine: func(c *policy.Config) { c.RateLimit, c.RateBurst = 0.001, 1 }}})
+	gateway := connectLabby(t, d, d.Token("labby", auth.Read))
+	if first := gateway.call("container.get nothing-here"); first.Get("retry_after_ms").Exists() {
+		t.Errorf("waiting does not help with %s", first.Raw)
+	}
+	if second := gateway.call("help").Want(t, "rate_limited"); second.Get("retry_after_ms").Int() < 1000 {
+		t.Errorf("got %s", second.Raw)
+	}
 }

@@ -2,17 +2,54 @@ package mcpapi
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane"
 )
 
 // evictAfter is how long a session must have been idle to give way to a new one
 // when all are taken. Its client, if it has one, gets a 404 and starts again.
 const evictAfter = time.Minute
+
+// These bound what stays in memory after a request. An ordinary initialize is
+// under 1 kB; the rest of the room is for a client's icons.
+const (
+	keptInitializeBytes = 1 << 10
+	maxInitializeBytes  = 64 << 10
+	maxSubscribeBytes   = 16 << 10
+	maxSubscribers      = 200
+)
+
+// slimInitialize returns an initialize with only what rarcane uses of it, since
+// the SDK keeps the message for as long as the session lasts.
+func slimInitialize(message gjson.Result) io.ReadCloser {
+	short := func(path string) []byte { return arcane.Encode(fmt.Sprintf("%.100s", message.Get(path).Str)) }
+	id := message.Get("id").Raw
+	if len(id) == 0 || len(id) > 200 {
+		id = "null" // The SDK refuses it.
+	}
+	capabilities := map[string]map[string]struct{}{}
+	if asks := message.Get("params.capabilities.elicitation"); asks.IsObject() {
+		capabilities["elicitation"] = map[string]struct{}{}
+		for _, mode := range []string{"form", "url"} {
+			if asks.Get(mode).IsObject() {
+				capabilities["elicitation"][mode] = struct{}{}
+			}
+		}
+	}
+	return io.NopCloser(strings.NewReader(fmt.Sprintf(
+		`{"jsonrpc":"2.0","id":%s,"method":"initialize","params":{"protocolVersion":%s,"capabilities":%s,"clientInfo":{"name":%s,"version":%s}}}`,
+		id, short("params.protocolVersion"), arcane.Encode(capabilities), short("params.clientInfo.name"), short("params.clientInfo.version"))))
+}
 
 // sessions bounds the legacy sessions, which the SDK does not.
 type sessions struct {
@@ -23,9 +60,9 @@ type sessions struct {
 }
 
 type usage struct {
-	owner string
-	calls int
-	last  time.Time
+	owner    string
+	calls    int
+	lastUsed time.Time
 }
 
 func newSessions(limit int) *sessions {
@@ -43,7 +80,7 @@ func (s *sessions) reserve(caller string) (release func(), ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.open)+s.opening >= s.limit {
-		idlest := s.spare(caller)
+		idlest := s.idlestSession(caller)
 		if idlest == nil {
 			return nil, false
 		}
@@ -58,19 +95,19 @@ func (s *sessions) reserve(caller string) (release func(), ok bool) {
 	}, true
 }
 
-// spare returns the session that gives way to caller's new one, or nil. It is
+// idlestSession returns the session that gives way to caller's new one, or nil. It is
 // one of whoever holds the most, so that a flood costs no one else theirs and
 // cannot keep them out.
-func (s *sessions) spare(caller string) (idlest *mcp.ServerSession) {
+func (s *sessions) idlestSession(caller string) (idlest *mcp.ServerSession) {
 	held, most := map[string]int{}, 0
 	for _, use := range s.open {
 		held[use.owner]++
 		most = max(most, held[use.owner])
 	}
-	isHoarded := most > held[caller]+1
+	isUnfair := most > held[caller]+1
 	for session, use := range s.open {
 		gives := held[use.owner] == most && (use.owner == caller || held[caller] < most)
-		if gives && use.calls == 0 && (isHoarded || time.Since(use.last) >= evictAfter) && (idlest == nil || use.last.Before(s.open[idlest].last)) {
+		if gives && use.calls == 0 && (isUnfair || time.Since(use.lastUsed) >= evictAfter) && (idlest == nil || use.lastUsed.Before(s.open[idlest].lastUsed)) {
 			idlest = session
 		}
 	}
@@ -102,7 +139,7 @@ func (s *sessions) use(session *mcp.ServerSession, owner string, calls int) {
 		}()
 	}
 	s.open[session].calls += calls
-	s.open[session].last = time.Now()
+	s.open[session].lastUsed = time.Now()
 }
 
 // closeAll leaves alone a session that is still in a call, since closing waits for it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -168,4 +169,32 @@ func TestASessionIsItsCallersAlone(t *testing.T) {
 	}
 	d.WantSilence(t)
 	owner.Do("help").Want(t, "ok")
+}
+
+func TestASessionKeepsLittleOfItsInitialize(t *testing.T) {
+	initialize := func(bytes int) string {
+		return `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","clientInfo":{"name":"` + strings.Repeat("x", bytes*9/10) +
+			`","version":"1"},"capabilities":{"experimental":{"x":[` + strings.Repeat("{},", bytes/30) + `{}]}}}}`
+	}
+	heap := func() int {
+		runtime.GC()
+		runtime.GC() // The second empties the pools.
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	onTabletop(t, mcpapi.Config{}, func(t *testing.T, top tabletop) {
+		if w := top.post("a", "", initialize(1_000_000)); w.Code != http.StatusRequestEntityTooLarge || top.Sessions() != 0 {
+			t.Fatalf("an initialize of 1 MB: %d %.200s", w.Code, w.Body)
+		}
+		const sessions = 82
+		before := heap()
+		for range sessions {
+			top.post("a", "", initialize(65_000))
+		}
+		each := (heap() - before) / sessions
+		if t.Log(each, "bytes a session"); top.Sessions() != sessions || each > 20_000 {
+			t.Errorf("%d sessions keep %d bytes each", top.Sessions(), each)
+		}
+	})
 }

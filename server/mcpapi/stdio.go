@@ -31,8 +31,11 @@ func ServeStdio(ctx context.Context, engine *policy.Engine, cfg Config, log *zap
 		defer stopListening()
 		conn.scan(bufio.NewReaderSize(in, cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes)))
 	}()
-	a := &adapter{engine: engine, log: log, split: cfg.Split, caller: func(mcp.Request) auth.Principal { return who }, listening: listening}
-	return a.newServer(cfg).Run(context.WithoutCancel(ctx), conn)
+	a := (&adapter{cfg: cfg, engine: engine, log: log, caller: func(mcp.Request) auth.Principal { return who }, listening: listening}).withServer()
+	if cfg.PolicyFile != "" {
+		a.watchRules()
+	}
+	return a.server.Run(context.WithoutCancel(ctx), conn)
 }
 
 // lines is the stdio transport. The SDK's own ends the session at the first bad

@@ -7,97 +7,71 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy"
 )
 
-const schemaURI = "rarcane://schema/mcp-tool"
-
-// A tool is a view of the catalog: one class of it, or with class zero all.
+// A tool is a view of the catalog: one class of it, or with class zero all of it.
 type tool struct {
-	name, intro string
-	class       catalog.Class
+	name  string
+	class catalog.Class
 }
 
+// Every conversation pays for these words, so the whole list is kept under 4,000 bytes.
 const (
-	readAdvice  = "Start with diagnose to learn what is broken. Lists take params.limit, offset, query and sort; reads take fields or full. Secrets are masked."
-	writeAdvice = "Writes take params.dryRun for a preview. A long one returns a job: call job.wait. Change a stack with project.apply, which checks it and rolls back."
+	readAdvice  = "Start with diagnose to learn what is broken. Secrets are masked. For an operation's params, call help with its name as id."
+	writeAdvice = "Change a stack with project.apply, which checks it and rolls back. A long write returns a job: call job.wait."
 	starAdvice  = "* needs params.confirm=true, after the user agrees."
-	helpAdvice  = "help with a domain as subaction and an operation as id shows its params."
 )
 
 func (a *adapter) offered() []tool {
-	if !a.split {
-		return []tool{{name: "arcane", intro: "Manage Docker hosts through Arcane. " + readAdvice + " " + writeAdvice + " " + starAdvice + " " + helpAdvice}}
+	if !a.cfg.Split {
+		return []tool{{name: "arcane"}}
 	}
-	return []tool{
-		{"arcane_read", "Inspect Docker hosts through Arcane. " + readAdvice + " " + helpAdvice, catalog.Read},
-		{"arcane_write", "Create, start and edit things on Docker hosts. params.dryRun previews.", catalog.Write},
-		{"arcane_destroy", "Stop, replace and remove things on Docker hosts, and make any write that needs confirmation. params.dryRun previews. " + starAdvice, catalog.Destroy},
-	}
+	return []tool{{"arcane_read", catalog.Read}, {"arcane_write", catalog.Write}, {"arcane_destroy", catalog.Destroy}}
 }
 
-// describe returns the tool as one who may use ops sees it, or nil if they can use none of it.
-func (t tool) describe(ops []*catalog.Operation) *mcp.Tool {
-	var own []*catalog.Operation
-	var actions []string
-	strongest := catalog.Read
+func (t tool) introduction(readOnly bool) string {
+	switch {
+	case readOnly:
+		return "Inspect Docker hosts through Arcane. " + readAdvice
+	case t.class == catalog.Write:
+		return "Create, start and edit things on Docker hosts."
+	case t.class == catalog.Destroy:
+		return "Stop, replace and remove things on Docker hosts, and make any write that needs confirmation. " + starAdvice
+	}
+	return "Manage Docker hosts through Arcane. " + readAdvice + " " + writeAdvice + " " + starAdvice
+}
+
+// describe returns the tool as it looks to a caller who may use ops, or nil if
+// they can use none of it.
+func (a *adapter) describe(t tool, ops []*catalog.Operation) *mcp.Tool {
+	var listed, accepted []*catalog.Operation
 	for _, op := range ops {
-		if t.class == 0 || op.Class == t.class {
-			own = append(own, op)
-		}
-		// A write with a destructive param goes through arcane_destroy too.
-		if t.class == 0 || op.Class == t.class || t.class == catalog.Destroy && op.Class == catalog.Write {
-			actions, strongest = append(actions, op.Action()), max(strongest, op.Class)
+		switch {
+		case t.class == 0 || op.Class == t.class:
+			listed, accepted = append(listed, op), append(accepted, op)
+		case t.class == catalog.Destroy && op.Class == catalog.Write:
+			// A write with a destructive param goes through arcane_destroy too.
+			accepted = append(accepted, op)
 		}
 	}
-	if actions == nil {
+	if accepted == nil {
 		return nil
 	}
-	readOnly := strongest == catalog.Read
+	readOnly := !slices.ContainsFunc(accepted, func(op *catalog.Operation) bool { return op.Class != catalog.Read })
 	return &mcp.Tool{
 		Name:        t.name,
-		Description: t.intro + "\nActions and subactions:\n" + strings.Join(catalog.Index(own), "\n"),
-		InputSchema: inputSchema(slices.Compact(actions)),
+		Description: t.introduction(readOnly) + "\nActions and subactions:\n" + strings.Join(catalog.Index(listed), "\n"),
+		InputSchema: a.inputSchema(accepted),
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: readOnly, IdempotentHint: readOnly, DestructiveHint: new(!readOnly && t.class != catalog.Write)},
 	}
 }
 
-type property struct {
-	Type        string   `json:"type"`
-	Description string   `json:"description,omitempty"`
-	Enum        []string `json:"enum,omitempty"`
-}
-
-type schema struct {
-	Type       string `json:"type"`
-	Properties struct {
-		Action    property `json:"action"`
-		Subaction property `json:"subaction"`
-		EnvID     property `json:"envId"`
-		ID        property `json:"id"`
-		Params    property `json:"params"`
-	} `json:"properties"`
-	Required []string `json:"required"`
-}
-
-// inputSchema is flat, with one type a property, which every model API accepts.
-func inputSchema(actions []string) *schema {
-	s := &schema{Type: "object", Required: []string{"action"}}
-	p := &s.Properties
-	p.Action = property{Type: "string", Enum: actions}
-	p.Subaction = property{Type: "string"}
-	p.EnvID = property{Type: "string", Description: `Environment: "default" (Arcane's own host), a name, or "all" for lists`}
-	p.ID = property{Type: "string", Description: "Name or id of the target"}
-	p.Params = property{Type: "object", Description: "The operation's params"}
-	return s
-}
-
 // withinReach returns the operations that a caller may use, or could after
-// stepping up. A client keeps its list across that, so a tool shown as read-only
-// would go on being approved unasked once it can write.
+// signing in again for more scopes. A client keeps its list across that, so a
+// tool shown as read-only would go on being approved unasked once it can write.
 func withinReach(engine *policy.Engine, who auth.Principal) []*catalog.Operation {
 	who.Scopes |= who.Grantable
 	return engine.Operations(who)
@@ -111,7 +85,7 @@ func (a *adapter) listingForCaller(next mcp.MethodHandler) mcp.MethodHandler {
 			ops := withinReach(a.engine, a.caller(req))
 			list.Tools = []*mcp.Tool{}
 			for _, tool := range a.offered() {
-				if described := tool.describe(ops); described != nil {
+				if described := a.describe(tool, ops); described != nil {
 					list.Tools = append(list.Tools, described)
 				}
 			}
@@ -120,11 +94,10 @@ func (a *adapter) listingForCaller(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-func (a *adapter) readSchema(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-	var actions []string
-	for _, op := range withinReach(a.engine, a.caller(req)) {
-		actions = append(actions, op.Action())
+// addTools gives the SDK the tools' names and handlers. When they are added
+// again, it tells each connected client that the list has changed.
+func (a *adapter) addTools() {
+	for _, tool := range a.offered() {
+		a.server.AddTool(&mcp.Tool{Name: tool.name, InputSchema: property{Type: "object"}}, a.handler(tool.class))
 	}
-	text := arcane.Encode(inputSchema(slices.Compact(actions)))
-	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: schemaURI, MIMEType: "application/json", Text: string(text)}}}, nil
 }

@@ -29,6 +29,7 @@ func TestTheToolListIsSmall(t *testing.T) {
 		if names := texts(reply.Get("result.tools.#.name")); !slices.Equal(names, []string{"arcane"}) || len(reply.Raw) > 4000 {
 			t.Errorf("tools %v in %d bytes; want arcane in at most 4,000", names, len(reply.Raw))
 		}
+		t.Log(len(reply.Raw), "bytes")
 	})
 }
 

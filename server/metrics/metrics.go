@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/auth/guard"
 )
 
@@ -30,8 +31,8 @@ type Metrics struct {
 
 var buckets = []float64{.005, .025, .1, .25, .5, 1, 2.5, 10, 30, 120}
 
-// failureCodes have a counter of their own, which starts at zero. A series of
-// rarcane_calls_total starts at one, so an alert on it would miss a first failure.
+// failureCodes have a counter of their own, since a series for each pair of
+// operation and code from the start would be thousands.
 var failureCodes = []arcane.Code{
 	arcane.NotFound, arcane.Conflict, arcane.Unsupported, arcane.Unauthorized,
 	arcane.UpstreamError, arcane.ConnectionFailed, arcane.OutcomeUnknown, arcane.InternalError,
@@ -63,14 +64,37 @@ func New(version string) *Metrics {
 		arcaneUp:       gauge("rarcane_arcane_up", "Whether Arcane answered the last probe. Absent before the first."),
 	}
 	gauge("rarcane_build_info", "Always 1.", "version", "goversion").WithLabelValues(version, runtime.Version()).Set(1)
-	// A series that starts at zero shows its first increase.
+	m.startAtZero()
+	return m
+}
+
+// startAtZero creates the usual series before their first event. Prometheus
+// measures an increase between two samples, so it would miss the event that
+// created a series.
+func (m *Metrics) startAtZero() {
 	for _, reason := range guard.Reasons() {
 		m.refusals.WithLabelValues(string(reason))
 	}
 	for _, code := range failureCodes {
 		m.failures.WithLabelValues(string(code))
 	}
-	return m
+	for _, decision := range []arcane.Code{
+		"allowed", "confirmed", "approved", arcane.Forbidden, arcane.WriteDisabled, arcane.ConfirmationRequired, arcane.ApprovalRequired, arcane.RateLimited,
+	} {
+		m.decisions.WithLabelValues(string(decision))
+	}
+	for _, op := range catalog.All() {
+		if m.calls.WithLabelValues(op.Name, "ok"); op.Class != catalog.Read {
+			m.calls.WithLabelValues(op.Name, "preview")
+			m.calls.WithLabelValues(op.Name, string(arcane.ConfirmationRequired))
+		}
+	}
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		m.requestSeconds.WithLabelValues(method)
+		for _, class := range []string{"2xx", "4xx", "5xx", "none"} {
+			m.requests.WithLabelValues(method, class)
+		}
+	}
 }
 
 // Watch adds the gauges that are read at each scrape.

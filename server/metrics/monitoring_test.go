@@ -162,3 +162,21 @@ func TestAFirstFailureIsAnIncrease(t *testing.T) {
 		t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 }
+
+func TestAFirstCallIsAnIncrease(t *testing.T) {
+	m := metrics.New("test")
+	before := scrape(m)
+	m.Call("project.up", "ok", time.Second)
+	m.Decision("confirmed")
+	m.ArcaneRequest(http.MethodPost, http.StatusBadGateway, time.Second)
+	after := scrape(m)
+	for _, series := range []string{
+		`rarcane_calls_total{operation="project.up",outcome="ok"} `,
+		`rarcane_policy_decisions_total{decision="confirmed"} `,
+		`rarcane_arcane_requests_total{method="POST",status="5xx"} `,
+	} {
+		if !strings.Contains(before, series+"0\n") || !strings.Contains(after, series+"1\n") {
+			t.Errorf("%sdoes not go from 0 to 1", series)
+		}
+	}
+}

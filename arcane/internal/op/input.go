@@ -146,7 +146,7 @@ func (op *Operation) checkKeys(given map[string]jsontext.Value) error {
 	}
 	valid := append(NamesOf(op.Params), NamesOf(op.Common)...)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
-		if slices.Contains(valid, key) {
+		if slices.Contains(valid, key) || isBlankSharedKey(key, given[key]) {
 			continue
 		}
 		if len(valid) == 0 {
@@ -155,6 +155,12 @@ func (op *Operation) checkKeys(given map[string]jsontext.Value) error {
 		return fmt.Errorf("%s has no param %.64q; it takes %s", op.Name, key, strings.Join(valid, ", "))
 	}
 	return nil
+}
+
+// isBlankSharedKey reports whether a key that other operations share says
+// nothing. Some models fill in every key that the tool's schema declares.
+func isBlankSharedKey(key string, value jsontext.Value) bool {
+	return slices.Contains(NamesOf(inputParams()), key) && slices.Contains([]string{"null", "false", "0", `""`, "[]"}, string(value))
 }
 
 // fill sets each param of holder from given, or from its default.

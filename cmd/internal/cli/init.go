@@ -129,7 +129,7 @@ func (a *app) reachArcane(ctx context.Context, api *arcane.Config, o initOptions
 			question = "API key (not shown; Enter keeps the one that is set):"
 		}
 		answer, err := a.askSecret(ctx, question)
-		api.Key = auth.NewSecret(cmp.Or(answer, known.Reveal()))
+		api.Key = auth.NewSecret(cmp.Or(config.Unquote(answer), known.Reveal()))
 		return err
 	}, func() error { return verifyKey(ctx, *api) })
 }

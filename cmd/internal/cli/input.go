@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/rarcane-go/rarcane/auth"
@@ -43,12 +42,12 @@ func (a *app) readText(file string) (string, error) {
 func (a *app) readSecret(flag, file string) (auth.Secret, error) {
 	if file == "-" {
 		text, err := a.readText(file)
-		return auth.NewSecret(strings.TrimSpace(text)), err
+		return auth.NewSecret(config.Unquote(text)), err
 	}
 	secret, err := auth.ReadSecretFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		// The path is not shown: it may be the secret itself.
 		return secret, usagef("%s names no file; give the path of one, or - for stdin", flag)
 	}
-	return secret, err
+	return auth.NewSecret(config.Unquote(secret.Reveal())), err
 }

@@ -226,3 +226,22 @@ func TestParseDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyFileMayHoldQuotes(t *testing.T) {
+	for _, saved := range []string{`"arc_key"`, "\ufeff'arc_key'\r\n", "“arc_key”\n", `" arc_key "`} {
+		s, err := load(t, Arcane, files{"key": saved}, "RARCANE_API_URL=http://arcane", "RARCANE_API_KEY_FILE=key")
+		if err != nil || s.API.Key.Reveal() != "arc_key" {
+			t.Errorf("%q gives %q, %v", saved, s.API.Key.Reveal(), err)
+		}
+	}
+}
+
+func TestUnverifiedAddressesAreNeverTakenFromGoogle(t *testing.T) {
+	for issuer, refused := range map[string]bool{"": true, "https://id.example.com": false} {
+		_, err := load(t, Daemon, nil, withArcane("RARCANE_MCP_AUTH_MODE=oauth", "RARCANE_MCP_PUBLIC_URL=https://box.lan", "RARCANE_MCP_AUTH_ADMIN_EMAIL=a@example.com",
+			"RARCANE_MCP_GOOGLE_CLIENT_ID=id", "RARCANE_MCP_GOOGLE_CLIENT_SECRET=secret", "RARCANE_MCP_OIDC_TRUST_UNVERIFIED_EMAIL=true", "RARCANE_MCP_OIDC_ISSUER="+issuer)...)
+		if (err != nil) != refused {
+			t.Errorf("issuer %q: %v", issuer, err)
+		}
+	}
+}

@@ -179,6 +179,7 @@ func (l *loader) apply(s setting) {
 		case inFile:
 			name, e = source.fileName, file
 			e.text, err = l.readSecret(file.text)
+			e.text = Unquote(e.text) // People copy a key out of JSON or .env, quotes and all.
 		case !isDirect:
 			continue
 		case s.value.secret:

@@ -68,6 +68,7 @@ type Engine struct {
 	DryRun           bool
 	AllowDestructive bool
 	Wait             time.Duration
+	AnswerWait       time.Duration
 	MaxBody          int
 	MaxResponse      int
 	RateLimit        int
@@ -114,10 +115,13 @@ type OAuth struct {
 	KeyPath            string
 	AccessTTL          time.Duration
 	RefreshTTL         time.Duration
+	RefreshGrace       time.Duration
 	CodeTTL            time.Duration
 	RegisterRPM        int
 	AuthorizeRPM       int
 	DisableStaticToken bool
+	// TrustUnverifiedEmail takes an address that the provider does not call verified.
+	TrustUnverifiedEmail bool
 }
 
 // Enabled reports whether the daemon signs people in.

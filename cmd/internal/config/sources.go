@@ -61,16 +61,23 @@ func (l *loader) readOptional(file string) string {
 	return text
 }
 
+// Unquote drops the space around text, and then one pair of quotes.
+func Unquote(text string) string {
+	text = strings.TrimSpace(text)
+	for _, pair := range [][2]string{{`"`, `"`}, {`'`, `'`}, {"“", "”"}, {"‘", "’"}} {
+		if rest, opens := strings.CutPrefix(text, pair[0]); opens && strings.HasSuffix(rest, pair[1]) {
+			return strings.TrimSpace(strings.TrimSuffix(rest, pair[1]))
+		}
+	}
+	return text
+}
+
 func environmentLayer(environ []string) layer {
 	vars := layer{}
 	for _, pair := range environ {
 		name, text, _ := strings.Cut(pair, "=")
-		text = strings.TrimSpace(text)
 		// `docker run --env-file` and Compose's list form pass the quotes on.
-		if n := len(text); n > 1 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
-			text = text[1 : n-1]
-		}
-		vars.set(name, text, fromEnvironment)
+		vars.set(name, Unquote(text), fromEnvironment)
 	}
 	return vars
 }

@@ -60,7 +60,8 @@ func localSections(s *Settings) []section {
 			{"RARCANE_MCP_RATE_BURST", "mcp.rate_burst", "200", integer(&e.RateBurst, 1, million), "Calls that a caller may make at once."},
 			{"RARCANE_HARMLESS_KEYS", "rarcane.harmless_keys", "", list(&e.HarmlessKeys, verbatim), "More environment keys whose values are shown unmasked, beside `TZ`, `PUID` and the like."},
 			{"RARCANE_MCP_SERVER_NAME", "mcp.server_name", "arcane-rmcp", text(&e.ServerName), "The name that MCP clients see."},
-			{"RARCANE_MCP_TOOLS", "mcp.tools", "single", oneOf(&e.Tools, "single", "split"), "`split` offers `arcane_read`, `arcane_write` and `arcane_destroy` in place of `arcane`."},
+			{"RARCANE_MCP_TOOLS", "mcp.tools", "single", oneOf(&e.Tools, "single", "split"), "`split` offers `arcane_read`, `arcane_write` and `arcane_destroy` in place of `arcane`. A client may choose for itself by [its URL](clients.md#one-tool-or-three)."},
+			{"RARCANE_MCP_ANSWER_WAIT", "mcp.answer_wait", "55s", duration(&e.AnswerWait), "How long a person has to confirm, in a client that keeps the call open meanwhile. Most give up on a call after a minute."},
 			{"RARCANE_DRAIN_TIMEOUT", "rarcane.drain_timeout", "60s", duration(&e.DrainTimeout), "How long writes in flight may take to finish at shutdown."},
 		}},
 	}
@@ -107,6 +108,7 @@ func listenerSections(s *Settings) []section {
 		}},
 		{"OAuth", listener, []setting{
 			{"RARCANE_MCP_OIDC_ISSUER", "mcp.auth.oidc_issuer", "https://accounts.google.com", issuerURL(&o.Issuer), "The OpenID provider."},
+			{"RARCANE_MCP_OIDC_TRUST_UNVERIFIED_EMAIL", "mcp.auth.oidc_trust_unverified_email", "false", boolean(&o.TrustUnverifiedEmail), "Takes addresses that the provider does not call verified. Only for [a provider](oauth.md#another-provider) whose users cannot choose their own."},
 			{"RARCANE_MCP_GOOGLE_CLIENT_ID", "mcp.auth.google_client_id", "", text(&o.ClientID), "rarcane's client id at that provider."},
 			{"RARCANE_MCP_GOOGLE_CLIENT_SECRET", "mcp.auth.google_client_secret", "", secret(&o.ClientSecret, checkHeaderValue), "Its client secret."},
 			{"RARCANE_MCP_AUTH_ADMIN_EMAIL", "mcp.auth.admin_email", "", single(&o.AdminEmail, email), "The person who may have read and write."},
@@ -115,6 +117,7 @@ func listenerSections(s *Settings) []section {
 			{"RARCANE_MCP_AUTH_ALLOWED_REDIRECT_URIS", "mcp.auth.allowed_client_redirect_uris", "", list(&o.RedirectURIs, redirectPattern), "Limits the redirect URIs that clients may register."},
 			{"RARCANE_MCP_AUTH_ACCESS_TOKEN_TTL_SECS", "mcp.auth.access_token_ttl_secs", "3600", duration(&o.AccessTTL), "An access token's life."},
 			{"RARCANE_MCP_AUTH_REFRESH_TOKEN_TTL_SECS", "mcp.auth.refresh_token_ttl_secs", "2592000", duration(&o.RefreshTTL), "A refresh token's life."},
+			{"RARCANE_MCP_AUTH_REFRESH_GRACE", "mcp.auth.refresh_grace", "24h", duration(&o.RefreshGrace), "How long a replaced refresh token still works, for windows that share a sign-in. A later use ends the sign-in."},
 			{"RARCANE_MCP_AUTH_CODE_TTL_SECS", "mcp.auth.auth_code_ttl_secs", "300", duration(&o.CodeTTL), "An authorization code's life."},
 			{"RARCANE_MCP_AUTH_REGISTER_RPM", "mcp.auth.register_rpm", "20", integer(&o.RegisterRPM, 1, million), "Client registrations a minute."},
 			{"RARCANE_MCP_AUTH_AUTHORIZE_RPM", "mcp.auth.authorize_rpm", "60", integer(&o.AuthorizeRPM, 1, million), "Sign-in requests a minute."},

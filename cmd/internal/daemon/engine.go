@@ -41,6 +41,7 @@ func (p Process) mcpConfig() mcpapi.Config {
 	s := p.Settings
 	return mcpapi.Config{
 		Name: s.Engine.ServerName, Version: p.Version, Split: s.Engine.Tools == "split",
+		DefaultEnv: s.Engine.DefaultEnv, AnswerWait: s.Engine.AnswerWait, PolicyFile: s.PolicyFile,
 		MaxBodyBytes: s.Engine.MaxBody, MaxSessions: s.Listener.MaxSessions, SessionIdle: s.Listener.SessionIdle,
 	}
 }

@@ -19,6 +19,7 @@ func (d *daemon) addOAuth(cfg *server.Config) (err error) {
 		Provider: oauth.Provider{Issuer: o.Issuer, ClientID: o.ClientID, ClientSecret: o.ClientSecret},
 		People:   oauthPeople(o), Granted: d.engine.GrantedScopes, RedirectURIs: o.RedirectURIs,
 		AccessTTL: o.AccessTTL, RefreshTTL: o.RefreshTTL, CodeTTL: o.CodeTTL,
+		RefreshGrace: o.RefreshGrace, TrustUnverifiedEmail: o.TrustUnverifiedEmail,
 		RegisterRPM: o.RegisterRPM, AuthorizeRPM: o.AuthorizeRPM,
 	})
 	if err != nil {

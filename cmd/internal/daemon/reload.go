@@ -25,6 +25,7 @@ func (d *daemon) reload() {
 			d.Log.Error("cannot reload the "+part.name+"; the old stays in force", zap.Error(err))
 		}
 	}
+	d.server.AnnounceTools() // Rules and scopes decide which operations a caller is shown.
 	if whole {
 		d.Log.Info("reloaded")
 	}

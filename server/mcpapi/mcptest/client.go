@@ -36,6 +36,8 @@ const (
 type Client struct {
 	// Tool is the one that Do calls. Meta is more members for each request's _meta.
 	Tool, Meta string
+	// Query is added to the URL, as in "?tools=split". After a change, make a new Handshake.
+	Query string
 	// Answer gives the result of a request from the server, or "" for silence.
 	Answer func(request gjson.Result) string
 	// Heard is every notification and request from the server.
@@ -57,7 +59,7 @@ func (d *Daemon) Connect(t testing.TB, token string, protocol Protocol, capabili
 	t.Helper()
 	c := &Client{t: t, protocol: protocol, capabilities: capabilities}
 	c.send = func(message string) (*bufio.Reader, func()) {
-		resp, err := d.Open(context.Background(), token, "POST /mcp", message, c.Headers(message)...) //nolint:bodyclose // The caller of send does.
+		resp, err := d.Open(context.Background(), token, "POST /mcp"+c.Query, message, c.Headers(message)...) //nolint:bodyclose // The caller of send does.
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -95,7 +97,7 @@ func Stdio(t testing.TB, rig *policytest.Rig, who auth.Principal, protocol Proto
 	in, serverOut := io.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- mcpapi.ServeStdio(context.Background(), rig.Engine, mcpapi.Config{Name: "rarcane"}, rig.Config.Log, who, serverIn, serverOut)
+		served <- mcpapi.ServeStdio(context.Background(), rig.Engine, mcpapi.Config{Name: "rarcane", PolicyFile: rig.Config.PolicyFile}, rig.Config.Log, who, serverIn, serverOut)
 		serverOut.Close()
 	}()
 	t.Cleanup(func() {

@@ -17,16 +17,16 @@ type Grant struct {
 	Client, ClientName string
 	Scopes             auth.Scopes
 	// Family is the part that all of the grant's refresh tokens share. Current is
-	// the one in force, which was derived from Previous and Salt.
-	Family, Current, Previous, Salt []byte
-	Created, Refreshed, Expires     time.Time
+	// the one in force.
+	Family, Current             []byte
+	Created, Refreshed, Expires time.Time
 }
 
-const selectGrants = `SELECT ` + userColumns + `, grants.id, client, name, scopes, family, current, previous, salt, created, refreshed, grants.expires
+const selectGrants = `SELECT ` + userColumns + `, grants.id, client, name, scopes, family, current, created, refreshed, grants.expires
 	FROM grants JOIN users ON users.id = user JOIN clients ON clients.id = client WHERE grants.expires > ? `
 
 func (g *Grant) fields() []any {
-	return append(g.User.fields(), &g.ID, &g.Client, &g.ClientName, words{&g.Scopes}, &g.Family, &g.Current, &g.Previous, &g.Salt,
+	return append(g.User.fields(), &g.ID, &g.Client, &g.ClientName, words{&g.Scopes}, &g.Family, &g.Current,
 		unix{&g.Created}, unix{&g.Refreshed}, unix{&g.Expires})
 }
 
@@ -39,12 +39,6 @@ func (tx Tx) AddGrant(g Grant) error {
 	}
 	return tx.exec(`DELETE FROM grants WHERE rowid IN
 		(SELECT rowid FROM grants WHERE user = ? ORDER BY refreshed DESC, rowid DESC LIMIT -1 OFFSET ?)`, g.User.ID, MaxGrants)
-}
-
-// Rotate puts the next refresh token in force.
-func (tx Tx) Rotate(id string, next, salt []byte, expires time.Time) error {
-	return tx.exec(`UPDATE grants SET previous = current, current = ?, salt = ?, refreshed = ?, expires = ? WHERE id = ?`,
-		next, salt, tx.now, expires.Unix(), id)
 }
 
 // Grant returns a grant by its id.

@@ -72,6 +72,18 @@ CREATE TABLE grants (
 	expires   INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX grants_expires ON grants (expires);
+`, `
+-- This table takes over from grants.previous and grants.salt. They stay, unused,
+-- so that an older daemon keeps working when a newer command has run this step.
+CREATE TABLE rotations (
+	id       INTEGER PRIMARY KEY,
+	grant_id TEXT NOT NULL REFERENCES grants ON DELETE CASCADE,
+	replaced BLOB NOT NULL,
+	salt     BLOB NOT NULL,
+	time     INTEGER NOT NULL
+) STRICT;
+CREATE INDEX rotations_grant ON rotations (grant_id);
+INSERT INTO rotations (grant_id, replaced, salt, time) SELECT id, previous, salt, refreshed FROM grants WHERE previous NOT NULL;
 `}
 
 // migrate runs the steps that have not run, all or none. It leaves a database
