@@ -19,6 +19,15 @@ func appendComment(units []unit, text string, c span) []unit {
 	return append(units, unit{span: c, key: commentKey, value: text[c.start:c.end]})
 }
 
+// judgeComment finds what to hide of units[i], a comment of text.
+func (m *Masker) judgeComment(units []unit, i int, text string, amongVariables bool) {
+	u := &units[i]
+	u.hidden, u.project = m.commentSpans(u.value, amongVariables), m.project
+	if i > 0 && len(units[i-1].hidden) > 0 && !strings.Contains(text[units[i-1].end:u.start], "\n") {
+		u.hidden = merged(appendClearText(u.hidden, u.value, 0))
+	}
+}
+
 // commentSpans hides the settings that are commented out, and what Text would.
 // amongVariables says that the comment stands where any key is a variable.
 func (m *Masker) commentSpans(s string, amongVariables bool) []span {
@@ -43,6 +52,8 @@ func (m *Masker) commentSpans(s string, amongVariables bool) []span {
 				found = append(found, span{line.value + sp.start, line.value + sp.end})
 			}
 			continue
+		case blockIndent < 0 && strings.Count(line.name, ".") > 1 && labelKind(line.name) != secret:
+			continue // It is a label, which shows as a live one would.
 		case line.equals, p.kind == environment, blockIndent >= 0:
 		case oneOf(line.name, notes), !isUpperName(line.name) && p.kind != secret && (!amongVariables || !isLower(line.name[0])):
 			continue
@@ -85,7 +96,7 @@ func readSettingLine(s string, i int) settingLine {
 			start = skip(s, start+len(lead), isBlank)
 		}
 	}
-	nameEnd := skip(s, start, isNameByte)
+	nameEnd := skip(s, start, func(c byte) bool { return isNameByte(c) || c == '[' || c == ']' })
 	sep := skip(s, nameEnd+quoteLen(s, nameEnd), isBlank)
 	name := s[start:nameEnd]
 	line.equals = at(s, sep) == '='

@@ -54,7 +54,7 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 			units = appendComment(units, text, span{start, done})
 		}
 		for i := first; i < len(units); i++ {
-			units[i].hidden, units[i].project = m.commentSpans(units[i].value, amongVariables), m.project
+			m.judgeComment(units, i, text, amongVariables)
 		}
 	}
 	c := cursor{text: f.text, line: 1, column: 1, offset: len(text) - len(strings.TrimPrefix(text, envfile.BOM))}

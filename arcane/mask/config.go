@@ -31,14 +31,21 @@ func secretInFile(name string) bool {
 
 // appendNamedValues appends the value that follows each secret-looking name, wherever on a line that stands.
 func appendNamedValues(found []span, s string) []span {
+	remark := false
 	for i := 0; i < len(s); i++ {
+		if i == 0 || isBreak(s[i-1]) {
+			remark = isRemark(s[skip(s, i, isBlank):])
+		}
 		end := skip(s, i, isNameByte)
 		if end > i && strings.IndexByte("/!&*", at(s, i-1)) < 0 && at(s, end) != '/' && !strings.HasSuffix(s[:i], "${") && secretInFile(s[i:end]) {
-			if value, ok := valueAfterName(s, i, end); ok {
+			if value, ok := valueAfterName(s, i, end, remark); ok {
 				if !harmlessValue(s[value.start:value.end]) {
 					found = appendValue(found, s, value.start, value.end)
 				}
 				end = value.end
+				if remark := skip(s, end+quoteLen(s, end), isBlank); at(s, remark) == '#' {
+					found = appendClearText(found, s, remark)
+				}
 			}
 		}
 		i = end
@@ -49,7 +56,7 @@ func appendNamedValues(found []span, s string) []span {
 // valueAfterName bounds the value of the name s[i:j] in any of these forms:
 //
 //	name: v    name = v    "name": "v"    name v;    <name>v</name>    ('name', 'v')    key="name" value="v"
-func valueAfterName(s string, i, j int) (span, bool) {
+func valueAfterName(s string, i, j int, remark bool) (span, bool) {
 	first := startsLine(s, i-quoteLen(s, i-1)) || at(s, i-1) == '$' && startsLine(s, i-1)
 	v := skip(s, j+quoteLen(s, j), func(c byte) bool { return isBlank(c) || c == ']' })
 	if next := skip(s, v, func(c byte) bool { return isSpace(c) || isQuote(c) || c == ',' }); strings.HasPrefix(s[next:], "value") {
@@ -73,14 +80,12 @@ func valueAfterName(s string, i, j int) (span, bool) {
 		if separator == ',' && (!isQuote(at(s, v)) || !isQuote(at(s, j)) || at(s, i-2) == '[' && at(s, i) != '-') {
 			return span{}, false
 		}
-	case !isBlank(at(s, v-1)), isProse(s, v, !first || inRemark(s, i)):
+	case !isBlank(at(s, v-1)), isProse(s, v, !first):
 		return span{}, false
+	case remark && !isQuote(at(s, v)) && (!first || isLetter(at(s, skip(s, skip(s, v, func(c byte) bool { return !isSpace(c) }), isBlank)))):
+		return span{}, false // In a comment only a setting of two words counts; anything longer is a sentence.
 	}
 	return valueInFile(s, afterAnchor(s, v), first)
-}
-
-func inRemark(s string, i int) bool {
-	return strings.HasSuffix(strings.TrimRight(s[max(0, i-8):i], " \t"), "#")
 }
 
 // valueInFile bounds the value at v. A bare one takes the rest of the line if its name started the line.
@@ -165,7 +170,8 @@ func (m *Masker) appendSettings(found []span, text string, allSecret bool) []spa
 				block, blockIndent = " "+line.name, start-i
 			}
 			literal = secret && strings.ContainsAny(text[line.value:line.end], "|>")
-		case above != "" || isUpperName(line.name) || looks.Suspect(line.name) && !secretInFile(line.name) && !strings.HasSuffix(line.name, "_pass"):
+		case above != "" || isUpperName(line.name) || isAccountList(line.name, text[line.value:line.end]) ||
+			looks.Suspect(line.name) && !secretInFile(line.name) && !strings.HasSuffix(line.name, "_pass"):
 			if !looks.Suspect(above) {
 				above = "" // The word "environment" says nothing about a variable.
 			}
@@ -173,6 +179,11 @@ func (m *Masker) appendSettings(found []span, text string, allSecret bool) []spa
 		}
 	}
 	return found
+}
+
+// isAccountList reports whether a setting is user=name:password, or several of those.
+func isAccountList(name, value string) bool {
+	return oneOf(name, []string{"user", "users", "account", "accounts"}) && strings.Contains(value, ":") && !strings.Contains(value, ": ")
 }
 
 // appendSetting appends what to hide of the n bytes at v, as the value of a variable, without its quotes and its comma.

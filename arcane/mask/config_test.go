@@ -25,7 +25,7 @@ server {
   }
 }
 `,
-	"redis.conf": "port 6379\r\nrequirepass «s-1 and more»\r\n# masterauth «s-2»\r\n",
+	"redis.conf": "# The secret goes below, as one word.\r\nuser=«me:s-0»\r\nport 6379\r\nrequirepass «s-1 and more»\r\n# masterauth «s-2»\r\n",
 	"app.json": `{
   "port": 8080,
   "database": {"host": "db", "password": "«s-\"1»", "pool": 5},

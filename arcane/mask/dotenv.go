@@ -30,7 +30,7 @@ func dotEnvUnits(m *Masker, text string) []unit {
 	}
 	for i, u := range units {
 		if u.key == commentKey {
-			units[i].hidden, units[i].project = m.commentSpans(u.value, true), m.project
+			m.judgeComment(units, i, text, true)
 		}
 	}
 	return units

@@ -14,6 +14,11 @@ func isTokenByte(c byte) bool { return c > ' ' && strings.IndexByte("\"'`,;()<>[
 func appendGenerated(found []span, s string, start int) []span {
 	done := start
 	for i := start; i < len(s); i++ {
+		if strings.HasPrefix(s[i:], "-p") {
+			i += len("-p") // MySQL's flag
+		} else if s[i] == '-' && at(s, i-1) == ':' {
+			i++ // the mark of a default
+		}
 		end := skip(s, i, isTokenByte)
 		word := strings.TrimRight(s[i:end], ".")
 		isReference := at(s, i-1) == '{' && at(s, i-2) == '$' || at(word, 0) == '$' && isName(word[1:])
@@ -84,6 +89,18 @@ func appendTold(found []span, s string) []span {
 		i = skip(s, end, isSpace)
 	}
 	return found
+}
+
+// appendClearText appends the remark at i, which stands beside a hidden value, if
+// it is one odd word. That is often the password of a hash, or the one before.
+func appendClearText(found []span, s string, i int) []span {
+	start := skip(s, i, func(c byte) bool { return c == '#' || isBlank(c) })
+	word := strings.TrimRight(s[start:lineEnd(s, start)], " \t")
+	_, readable := looks.Readable("", word)
+	if len(word) < 6 || readable || strings.ContainsAny(word, " \t=") || isWord(strings.Trim(word, "().!")) {
+		return found
+	}
+	return append(found, span{start, start + len(word)})
 }
 
 // cryptSchemes name the password hashes that htpasswd and its relatives write.

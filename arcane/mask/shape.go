@@ -45,7 +45,7 @@ var notifiers = []string{
 // escape their passwords, so these run to the last @, past any / or #.
 func (sc *scanner) url(i, j int) int {
 	s, start := sc.s, j+len("://")
-	if oneOf(s[i:j], notifiers) {
+	if oneOf(s[i:j], notifiers) && quoteLen(s, start) == 0 {
 		return sc.value(start, " \t\"'")
 	}
 	sign, end := -1, start

@@ -141,10 +141,18 @@ func (sc *scanner) assignment(i, j int) int {
 // value hides the quoted or bare value that starts at v.
 func (sc *scanner) value(v int, stop string) int {
 	start, end := valueAt(sc.s, v, stop)
-	if value := sc.s[start:end]; harmlessValue(value) || at(value, 0) == '<' && value[len(value)-1] == '>' && isName(value[1:len(value)-1]) {
+	if value := sc.s[start:end]; harmlessValue(value) || standsForValue(value) {
 		return end
 	}
 	return sc.hide(start, end)
+}
+
+// standsForValue reports whether s is a usage line's <token>, or a shell's variable as a compose file writes it.
+func standsForValue(s string) bool {
+	if name, ok := strings.CutPrefix(s, "$$"); ok {
+		return isUpperName(strings.Trim(name, "{}")) && strings.Contains(name, "_")
+	}
+	return at(s, 0) == '<' && s[len(s)-1] == '>' && isName(s[1:len(s)-1])
 }
 
 // valueAt bounds a value. A bare one ends at a byte of stop or with its line.

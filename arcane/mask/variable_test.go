@@ -75,8 +75,12 @@ ALERT_URL=https://ntfy.sh/«alerts»
 ALERT_URL=somepush://«sunshine@device»
 URLS=http://a:«b»@one,http://c:«d»@two
 TZ=UTC # was «sunshine»
+ADMIN_HASH=«x» # «admin:sunshine»
+DB_PASSWORD=«x» # «hunter2»
+DB_PASSWORD=«x» # optional
 TZ=UTC # the password is «sunshine»
 TZ=UTC # try «Zx81kQp07LmA» or «k3J9xQm2Zp7a/Ab+9==»
+# A=${B:-«Zx81kQp07LmA»}
 # A=«sunshine» # B=«rain»`), "\n")...)
 	expect(t, New(nil).DotEnv, "TZ=UTC\n# LOGIN=\"«{\n#   \\\"code\\\":\\\"abc\\\"\n# }»\"\n", "# The token is required. It was moved to the vault.\n")
 }
@@ -96,6 +100,9 @@ func TestLabelsCommandsAndInlineFiles(t *testing.T) {
       - caddy.basic_auth.me=«anything»
       - caddy.tls.dns=porkbun «pk1a9f3c07be2»
       - traefik.http.routers.s3web2.rule=Host(`+"`a.example.com`"+`)
+      #- traefik.http.routers.a.rule=Host(`+"`b.example.com`"+`)
+      #- homepage.widgets[0].key=«sunshine»
+    healthcheck: {test: 'mysqladmin ping -p$${MYSQL_PASSWORD}'}
     command: tunnel run «3f2a9c1d-07be-4c55-a1f3-9c1d07be24c5» --url ntfy://«host/topic»
 configs:
   c:

@@ -25,8 +25,8 @@ const (
 var contentWords = sync.OnceValue(func() map[string]content {
 	table := map[string]content{}
 	for c, list := range map[content]string{
-		quantity: `age attempts bytes capacity concurrency connections count cpu cpus days delay depth duration expiration expire expires expiry
-			frequency gb gid heap height hour hours interval kb length lifetime limit max mb mem memory min minutes ms mtu num percent period perms
+		quantity: `age attempts bytes capacity concurrency connections count cpu cpus days delay depth duration exp expiration expire expires expiry
+			frequency gb gid heap height hour hours interval kb length life lifetime limit max mb mem memory min minutes ms mtu num percent period perms
 			pgid players port ports puid quality rate retention retries sec seconds secs size threads threshold time timeout ttl uid umask
 			width window workers xms xmx`,
 		address: `addr address addresses bind broker brokers cidr dns domain domains endpoint endpoints fqdn gateway host hostname hostnames hosts ip
@@ -34,11 +34,11 @@ var contentWords = sync.OnceValue(func() map[string]content {
 			subdomains subnet subnets upstream upstreams uri uris url urls whitelist`,
 		location: `device devices dir directory dirs file filename folder home location mount path paths root sock socket volume workspace`,
 		account:  `email from group mail owner recipient sender to user username`,
-		choice: `adapter algorithm arch backend branch channel charset collation connection countries country cron currency dialect difficulty
+		choice: `adapter algorithm arch backend branch channel charset collation connection countries country cron currency dialect difficulty layout mailer
 			distribution driver edition encoding engine env environment format interface lang language languages level locale locales log logging
 			mechanism method methods mode model platform policy profile profiles protocol provider providers region regions release revision role
 			schedule scheme scope scopes storage strategy tag theme timezone transport type types tz units vendor version zone`,
-		caption: `apps attribute bucket cities collection database databases db description extensions filter header headers id image index
+		caption: `apps attribute bucket cities collection collections database databases db description extensions filter header headers id image index
 			label mods modules motd name names namespace org organization packages plugin plugins prefix project queue realm repo repository schema
 			service subject suffix table title workgroup`,
 		flags: `args arguments flags options opts`,

@@ -10,7 +10,7 @@ import (
 var openSchemes = []string{
 	"amqp", "amqps", "bolt", "clickhouse", "file", "ftp", "git", "grpc", "h2", "http", "https", "imap", "imaps", "kafka", "ldap", "ldaps", "mariadb",
 	"memcached", "mongodb", "mqtt", "mqtts", "mysql", "nats", "neo4j", "nfs", "plaintext", "postgres", "postgresql", "redis", "rediss", "rtmp", "rtsp", "s3",
-	"sftp", "smb", "smtp", "smtps", "socks5", "sqlite", "ssh", "tcp", "tls", "udp", "unix", "valkey", "ws", "wss",
+	"sftp", "smb", "smtp", "smtps", "socks5", "sqlite", "ssh", "ssl", "tcp", "tls", "udp", "unix", "valkey", "ws", "wss",
 }
 
 // urlList judges one URL, or several with commas or spaces between them.

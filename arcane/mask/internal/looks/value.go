@@ -59,7 +59,7 @@ func (c content) fits(value string) bool {
 	case quantity:
 		return isQuantity(value, 13)
 	case address:
-		return everyItem(value, isHost)
+		return everyItem(value, isHost) || isIPList(value)
 	case location:
 		return everyItem(strings.ReplaceAll(value, ":/", ",/"), isPath) || strings.Contains(value, ".") && wordsOf(value, "._-")
 	case account:
@@ -77,7 +77,7 @@ func (c content) fits(value string) bool {
 // speaksForItself reports whether a value is harmless under a key that says nothing either way.
 func speaksForItself(value string) bool {
 	return isCommon(value) || isQuantity(value, 3) || isPath(value) || isMail(value) || unmistakable().MatchString(value) ||
-		everyItem(value, isIP) || strings.Contains(value, ":") && strings.ContainsAny(value, ".") && isHost(value)
+		isIPList(value) || strings.Contains(value, ":") && strings.ContainsAny(value, ".") && isHost(value)
 }
 
 // Plain reports whether a value is shaped like a part of an image's name, a port or a path.
@@ -88,8 +88,8 @@ func lazy(pattern string) func() *regexp.Regexp {
 }
 
 var (
-	amount   = lazy(`^-?(\d+)(\.\d{1,3})?( ?(?i:[kmgt]i?b?|b|ms|s|h|d|w|y|%|secs?|seconds?|mins?|minutes?|hours?|days?|weeks?|months?))?(\d{1,2}[ms])?$`)
-	portLike = lazy(`^((\d{1,3}\.){3}\d{1,3}:)?\d{1,5}([-:,]\d{1,5})*(/(tcp|udp))?$`)
+	amount   = lazy(`^-?(\d+)(\.\d{1,3})?([ -]?(?i:[kmgt]i?b?|b|ms|s|h|d|w|y|%|secs?|seconds?|mins?|hr|minutes?|hours?|days?|weeks?|months?))?(\d{1,2}[ms])?$`)
+	portLike = lazy(`^((\d{1,3}\.){3}\d{1,3}:)?:?\d{1,5}([-:,]\d{1,5})*(/(tcp|udp))?$`)
 	// unmistakable matches a version, a time zone, a locale, a time of day and a schedule.
 	unmistakable = lazy(`^(v?\d{1,4}(\.\d{1,3}){1,3}(-[a-z]{1,12}\d{0,2})?` +
 		`|(Africa|America|Asia|Atlantic|Australia|Etc|Europe|Pacific|US)/[A-Z][A-Za-z_/]{1,24}` +
@@ -126,6 +126,11 @@ func isIP(s string) bool {
 	_, notPrefix := netip.ParsePrefix(s)
 	_, notWithPort := netip.ParseAddrPort(s)
 	return !strings.Contains(s, "%") && (notAddress == nil || notPrefix == nil || notWithPort == nil)
+}
+
+// isIPList reports whether s is IP addresses, with any of the separators that programs ask for.
+func isIPList(s string) bool {
+	return everyItem(strings.NewReplacer("|", ",", ";", ",", "#", ":", `["`, "", `"]`, "", `"`, "").Replace(s), isIP)
 }
 
 // isHost reports whether s is an IP address, or a name with or without a port.
