@@ -111,7 +111,7 @@ func createContainer(c *call) (any, error) {
 		c.host.Discard(k)
 		return nil, failed("create container: failed to start container", err)
 	}
-	c.event("container.create", k.ID, k.Name)
+	c.event("container.create", k.ID, unnamed)
 	return data(obj{"id": k.ID, "name": "/" + k.Name, "image": k.Image, "status": k.State, "created": k.CreatedAt})
 }
 
@@ -124,7 +124,7 @@ func (c *call) actOnContainer(verb, done string, act func(*docker.Container) err
 		c.errorEvent("container", c.id, "", err)
 		return nil, failed(verb+" container", err)
 	}
-	c.event("container."+verb, k.ID, k.Name)
+	c.event("container."+verb, c.id, unnamed)
 	return c.message("Container " + done + " successfully")
 }
 

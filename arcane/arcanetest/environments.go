@@ -22,6 +22,7 @@ type environment struct {
 
 // host is a Docker engine with the Arcane or agent that runs beside it.
 type host struct {
+	diskPercent *int // nil until SetDiskUse
 	*docker.Engine
 	name, url, token string
 	offline          bool

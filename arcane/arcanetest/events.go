@@ -7,6 +7,9 @@ import (
 
 const userID = "00000000-0000-4000-8000-000000000001"
 
+// unnamed is what Arcane writes for a container's name in the events of a create, start, stop, restart or delete.
+const unnamed = "name"
+
 var pastTenses = map[string]string{"stop": "stopped", "create": "created", "delete": "deleted", "update": "updated"}
 
 // event logs that something was done, such as "container.start".

@@ -125,6 +125,7 @@ func init() {
 		{"system.start-stopped", "POST @/system/containers/start-stopped", "POST @/system/containers?action=startstopped", startStopped},
 		{"system.stop-all", "POST @/system/containers/stop-all", "POST @/system/containers?action=stopall", stopAll},
 		{"system.ports", "GET @/ports", "=", listPorts},
+		{"system.stats", "WS @/ws/system/stats", "=", hostStats},
 
 		{"registry.list", "GET /container-registries", "GET /registries", listRegistries},
 		{"registry.create", "POST /container-registries", "POST /registries", createRegistry},

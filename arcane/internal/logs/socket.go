@@ -15,7 +15,6 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
-	"github.com/rarcane-go/rarcane/arcane/mask"
 )
 
 // Route asks for batches, without which Arcane drops a socket that has more than 256 lines to send.
@@ -30,72 +29,49 @@ const (
 	afterShortBatch   = 200 * time.Millisecond
 )
 
-type Line struct {
-	Seq   int       `json:"seq"`
-	Level string    `json:"level"`
-	Text  string    `json:"message"`
-	At    time.Time `json:"timestamp"`
-
-	service string
-}
-
-func (l Line) compare(other Line) int { return l.At.Compare(other.At) }
-
-// Read returns at most the last count lines of a container, in time order, plain and masked.
-func Read(ctx context.Context, s *op.Session, c inventory.Container, masker *mask.Masker, count int, since string) ([]Line, error) {
-	socket, err := s.Arcane.Dial(ctx, Route.At(s.Env.ID, c.ID, strconv.Itoa(count), since))
+// scan passes the last count lines of a container to visit, each as it arrives:
+// all of stdout, and then all of stderr. They are plain text, and not yet masked.
+func scan(ctx context.Context, s *op.Session, id string, count int, since string, hideKeys bool, visit func(Line)) error {
+	socket, err := s.Arcane.Dial(ctx, Route.At(s.Env.ID, id, strconv.Itoa(count), since))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer socket.Close()
 
-	var lines []Line
-	for patience := firstLinePatience; len(lines) < count; {
-		frame, err := NextWithin(ctx, socket, patience)
+	if hideKeys {
+		keys := &keyHider{pass: visit}
+		defer keys.flush()
+		visit = keys.add
+	}
+	received, lastSeq := 0, 0
+	for patience := firstLinePatience; received < count; {
+		frame, err := inventory.NextWithin(ctx, socket, patience)
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		batch, err := decodeLogFrame(frame)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if lines, patience = append(lines, batch...), afterShortBatch; len(batch) >= fullBatch {
+		for _, line := range batch {
+			received, lastSeq = received+1, line.Seq
+			for part := range line.parts(time.Now()) {
+				// Escapes go first, so that none can split a secret.
+				part.Text = plainText(part.Text)
+				visit(part)
+			}
+		}
+		if patience = afterShortBatch; len(batch) >= fullBatch {
 			patience = afterFullBatch
 		}
 	}
-	if n := len(lines); n > 0 && lines[n-1].Seq > n {
-		return nil, arcane.Errorf(arcane.UpstreamError, "Arcane dropped %d lines of the log", lines[n-1].Seq-n).WithHint("Call again, with a smaller params.tail or a later params.since.")
+	if lastSeq > received {
+		return arcane.Errorf(arcane.UpstreamError, "Arcane dropped %d lines of the log", lastSeq-received).WithHint("Call again, with a smaller params.tail or a later params.since.")
 	}
-
-	// Escapes go first, so that none can split a secret.
-	for i := range lines {
-		lines[i].Text, lines[i].service = inventory.PlainText(lines[i].Text), c.Labels.Service
-	}
-	if masker != nil {
-		hideKeyBodies(lines)
-	}
-	for i := range lines {
-		lines[i].Text = masker.Text(lines[i].Text)
-	}
-	slices.SortStableFunc(lines, Line.compare)
-	return lines, nil
-}
-
-// NextWithin returns io.EOF when the socket has ended or stays silent.
-func NextWithin(ctx context.Context, socket *arcane.Socket, patience time.Duration) ([]byte, error) {
-	listening, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	frame, err := socket.Next(listening)
-	switch {
-	case ctx.Err() != nil:
-		return nil, arcane.Errorf(arcane.ConnectionFailed, "the call ended before Arcane had answered").WithHint("Call again.")
-	case errors.Is(err, context.DeadlineExceeded):
-		return nil, io.EOF
-	}
-	return frame, err
+	return nil
 }
 
 // decodeLogFrame reads a batch of lines, or the single line that reports a failure.

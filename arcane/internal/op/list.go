@@ -44,6 +44,9 @@ func NewList[P any, R Keyed](spec Spec, fetch func(ctx context.Context, s *Sessi
 			slices.SortStableFunc(rows, func(a, b row) int { return strings.Compare(a.key, b.key) })
 			return rows, err
 		}
+		if in.Query == "" && in.Sort == "" && in.SortOrder == "" {
+			s.rowsWanted = in.Offset + in.Limit
+		}
 		if spec.Descending && in.Sort == "" {
 			in.SortOrder = cmp.Or(in.SortOrder, "desc")
 		}

@@ -28,9 +28,14 @@ func GetRecord[T any](ctx context.Context, s *Session, req arcane.Request) (Reco
 // GetRecords reads the whole of a list. It asks for every row at once because
 // Arcane's unsorted pages shuffle between calls and lose rows.
 func GetRecords[T any](ctx context.Context, s *Session, req arcane.Request) ([]Record[T], error) {
+	return GetPage[T](ctx, s, req.Where("limit", "-1"))
+}
+
+// GetPage reads the part of a list that the request asks for.
+func GetPage[T any](ctx context.Context, s *Session, req arcane.Request) ([]Record[T], error) {
 	var values []T
 	var wholes []jsontext.Value
-	if err := decodeTwice(ctx, s, req.Where("limit", "-1"), &values, &wholes); err != nil {
+	if err := decodeTwice(ctx, s, req, &values, &wholes); err != nil {
 		return nil, err
 	}
 	records := make([]Record[T], len(values))

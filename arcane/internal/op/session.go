@@ -30,6 +30,7 @@ type Session struct {
 
 	operation    *Operation
 	wantsRecords bool
+	rowsWanted   int
 	// Caveat is what a list must say about its rows.
 	Caveat string
 }
@@ -70,6 +71,10 @@ func (s *Session) placeNextCall(err error) error {
 func (s *Session) Invalid(format string, args ...any) *arcane.Error {
 	return s.operation.invalid(format, args...)
 }
+
+// RowsWanted returns how many of a list's first rows the call can show. It is
+// zero when the call searches or sorts, and so needs them all.
+func (s *Session) RowsWanted() int { return s.rowsWanted }
 
 // WantsRecords reports whether the call asked for params.full or params.fields.
 func (s *Session) WantsRecords() bool { return s.wantsRecords }

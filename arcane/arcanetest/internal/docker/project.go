@@ -85,7 +85,7 @@ func serviceSpec(p *types.Project, s types.ServiceConfig, n int) Spec {
 			ProjectLabel + ".working_dir":         p.WorkingDir,
 			ProjectLabel + ".config_files":        path.Join(p.WorkingDir, ComposeFile),
 			"com.docker.compose.container-number": strconv.Itoa(n),
-			"com.docker.compose.depends_on":       strings.Join(slices.Sorted(maps.Keys(s.DependsOn)), ","),
+			"com.docker.compose.depends_on":       dependsOnLabel(s),
 			"com.docker.compose.oneoff":           "False",
 			"com.docker.compose.version":          "",
 		},
@@ -105,6 +105,14 @@ func serviceSpec(p *types.Project, s types.ServiceConfig, n int) Spec {
 		spec.Networks = []string{s.NetworkMode}
 	}
 	return spec
+}
+
+func dependsOnLabel(s types.ServiceConfig) string {
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(s.DependsOn)) {
+		entries = append(entries, fmt.Sprintf("%s:%s:%t", name, s.DependsOn[name].Condition, s.DependsOn[name].Restart))
+	}
+	return strings.Join(entries, ",")
 }
 
 func healthcheck(h *types.HealthCheckConfig) *Healthcheck {

@@ -4,33 +4,23 @@ package event
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
-
-var listEventsRoute = arcane.Route{arcane.V1: "GET /events?severity={severity}"}
 
 // Operations returns the declarations of this package.
 func Operations() []*op.Operation {
 	return []*op.Operation{op.NewList(op.Spec{
 		Name: "event.list", Summary: "List what happened in Arcane, newest first; with envId, in one environment.",
-		Env: op.Optional, Route: listEventsRoute, Example: op.Example{Params: `{"severity":"error","limit":10}`}, Descending: true,
+		Env: op.Optional, Route: inventory.ListEventsRoute, Example: op.Example{Params: `{"severity":"error","limit":10}`}, Descending: true,
 	}, listEvents), timelineOperation()}
-}
-
-type event struct {
-	ID          string    `json:"id"`
-	At          time.Time `json:"timestamp"`
-	Type        string    `json:"type"`
-	Severity    string    `json:"severity"`
-	Title       string    `json:"title"`
-	Description string    `json:"description"`
-	Resource    string    `json:"resourceName"`
-	User        string    `json:"username"`
-	EnvID       string    `json:"environmentId"`
 }
 
 type eventRow struct {
@@ -47,6 +37,9 @@ type eventRow struct {
 
 func (r eventRow) Key() string { return r.order }
 
+// sortableTime is a layout whose texts sort as their times do.
+const sortableTime = "20060102150405.000000000"
+
 type listEventsParams struct {
 	Severity string `json:"severity" doc:"keep one severity" enum:"info,success,warning,error"`
 	Type     string `json:"type" doc:"keep the types that start so, such as project or container.stop" max:"100"`
@@ -58,12 +51,76 @@ func listEvents(ctx context.Context, s *op.Session, _ string, p listEventsParams
 	if err != nil {
 		return nil, err
 	}
-	refs, seesAll := refsByID(envs), s.Caller.Sees(op.Environment{})
-	records, err := op.GetRecords[event](ctx, s, listEventsRoute.At("", p.Severity))
-	return op.RowsOf(records, func(e event) (eventRow, bool) {
-		row := e.row(refs)
-		return row, (seesAll || row.Env != "") && cmp.Or(s.Env.ID, e.EnvID) == e.EnvID && strings.HasPrefix(e.Type, p.Type)
-	}), err
+	refs, seesAll, wanted := refsByID(envs), s.Caller.Sees(op.Environment{}), s.RowsWanted()
+	var events []op.Record[inventory.Event]
+	seen := map[string]bool{}
+	keep := func(record op.Record[inventory.Event]) (more bool) {
+		// Pages overlap when events arrive between them.
+		if e := record.Value; !seen[e.ID] && (seesAll || refs[e.EnvID] != "") && strings.HasPrefix(e.Type, p.Type) {
+			seen[e.ID], events = true, append(events, record)
+		}
+		return wanted == 0 || len(events) <= wanted
+	}
+	whole, err := readEvents(ctx, s, keep, p.Severity)
+	// A crash loop's events can bury all others. Arcane can skip those, though it knows only whole types and, from 2, categories.
+	if err == nil && !whole && p.Type != "" && (wanted == 0 || len(events) <= wanted) {
+		_, err = readEvents(ctx, s, keep, p.Severity, p.Type)
+	}
+	if !whole {
+		s.Caveat = fmt.Sprintf("Arcane has older events, which total does not count; a call looks through the newest %d at most.", maxPages*inventory.EventPageSize)
+	}
+	nameContainers(ctx, s, envs, events)
+	return op.RowsOf(events, func(e inventory.Event) (eventRow, bool) { return rowOf(e, refs), true }), err
+}
+
+// maxPages bounds one look through the events. Late Arcane 2 keeps Docker's own, of which a crash loop makes thousands a day.
+const maxPages = 10
+
+// readEvents passes events to visit, newest first, until the end of the page on
+// which it wants no more. It reports whether that was all of them.
+func readEvents(ctx context.Context, s *op.Session, visit func(op.Record[inventory.Event]) (more bool), severity string, types ...string) (whole bool, err error) {
+	for page, more := 0, true; more && page < maxPages; page++ {
+		events, err := inventory.EventPage(ctx, s, page, severity, types...)
+		for _, record := range events {
+			more = visit(record)
+		}
+		if err != nil || len(events) < inventory.EventPageSize {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+var containerID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{12,64}$`) })
+
+// nameContainers puts a container's name where Arcane wrote the word "name". One that is gone gets its short id.
+func nameContainers(ctx context.Context, s *op.Session, envs []op.Environment, events []op.Record[inventory.Event]) {
+	var mu sync.Mutex
+	var tasks []func()
+	names := map[string]string{}
+	for _, env := range envs {
+		if s.Caller.Allow("container.list") == nil && slices.ContainsFunc(events, func(e op.Record[inventory.Event]) bool {
+			return e.Value.EnvID == env.ID && e.Value.LacksName() && containerID().MatchString(e.Value.ResourceID)
+		}) {
+			tasks = append(tasks, func() {
+				ctx, cancel := context.WithTimeout(ctx, op.RemoteTimeout)
+				defer cancel()
+				containers, _ := inventory.AllContainers(ctx, s.In(env)) // The events stand without the names.
+				mu.Lock()
+				defer mu.Unlock()
+				for _, c := range containers {
+					names[op.ShortID(c.ID)] = c.Name()
+				}
+			})
+		}
+	}
+	op.Together(tasks...)
+	for i := range events {
+		if e := &events[i].Value; e.LacksName() {
+			e.ResourceName = cmp.Or(names[op.ShortID(e.ResourceID)], op.ShortID(e.ResourceID))
+			e.Description = strings.Replace(e.Description, "'name'", "'"+e.ResourceName+"'", 1)
+		}
+	}
 }
 
 func refsByID(envs []op.Environment) map[string]string {
@@ -74,14 +131,11 @@ func refsByID(envs []op.Environment) map[string]string {
 	return refs
 }
 
-// row leaves Env empty for an environment that is not among refs.
-func (e event) row(refs map[string]string) eventRow {
+// rowOf leaves Env empty for an environment that is not among refs.
+func rowOf(e inventory.Event, refs map[string]string) eventRow {
 	at := e.At.UTC()
 	return eventRow{
-		Time: at.Format(time.RFC3339), Type: e.Type, Severity: e.Severity, Env: refs[e.EnvID], Name: e.Resource,
+		Time: at.Format(time.RFC3339), Type: e.Type, Severity: e.Severity, Env: refs[e.EnvID], Name: e.ResourceName,
 		Text: cmp.Or(e.Description, e.Title), User: e.User, order: at.Format(sortableTime) + e.ID,
 	}
 }
-
-// sortableTime is a layout whose texts sort as their times do.
-const sortableTime = "20060102150405.000000000"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/journal"
 )
@@ -16,7 +17,7 @@ import (
 func timelineOperation() *op.Operation {
 	return op.NewList(op.Spec{
 		Name: "event.timeline", Summary: "Say what happened and who did it, newest first: rarcane's writes, Arcane's events and what the monitor saw.",
-		Env: op.Optional, Route: listEventsRoute, Example: op.Example{Params: `{"since":"12h"}`}, Descending: true,
+		Env: op.Optional, Route: inventory.ListEventsRoute, Example: op.Example{Params: `{"since":"12h"}`}, Descending: true,
 	}, timeline)
 }
 
@@ -78,7 +79,7 @@ func timeline(ctx context.Context, s *op.Session, _ string, p timelineParams) ([
 			if envsErr != nil {
 				return nil, envsErr
 			}
-			return arcaneEvents(ctx, s, envs)
+			return arcaneEvents(ctx, s, envs, since)
 		}},
 		{"rarcane", "the audit log", func() ([]journal.Entry, error) { return s.Caller.(auditor).AuditTrail(since) }},
 		{"monitor", "the monitor's journal", func() ([]journal.Entry, error) { return monitorEntries(s, since) }},
@@ -102,16 +103,27 @@ func isOutage(err error) bool {
 	return arcane.Is(err, arcane.ConnectionFailed) || arcane.AsError(err).Status >= http.StatusInternalServerError
 }
 
-func arcaneEvents(ctx context.Context, s *op.Session, envs []op.Environment) ([]journal.Entry, error) {
+func arcaneEvents(ctx context.Context, s *op.Session, envs []op.Environment, since time.Time) ([]journal.Entry, error) {
 	if err := s.Caller.Allow("event.list"); err != nil {
 		return nil, err
 	}
-	events, err := op.GetAll[event](ctx, s.Arcane, listEventsRoute.At("", ""))
+	var events []op.Record[inventory.Event]
+	reachedStart := false
+	whole, err := readEvents(ctx, s, func(record op.Record[inventory.Event]) bool {
+		if reachedStart = record.Value.At.Before(since); !reachedStart {
+			events = append(events, record)
+		}
+		return !reachedStart
+	}, "")
+	if !whole && !reachedStart {
+		err = arcane.Errorf(arcane.UpstreamError, "those before %s, as there are too many", events[len(events)-1].Value.At.UTC().Format(time.RFC3339))
+	}
+	nameContainers(ctx, s, envs, events)
 	refs := refsByID(envs)
 	entries := make([]journal.Entry, len(events))
 	for i, e := range events {
-		row := e.row(refs)
-		entries[i] = journal.Entry{Time: e.At, Env: row.Env, Type: row.Type, Name: row.Name, Who: row.User, Text: row.Text}
+		row := rowOf(e.Value, refs)
+		entries[i] = journal.Entry{Time: e.Value.At, Env: row.Env, Type: row.Type, Name: row.Name, Who: row.User, Text: row.Text}
 	}
 	return entries, err
 }
