@@ -62,10 +62,10 @@ func run(ctx context.Context) error {
 		<-ctx.Done()
 		return nil
 	}
-	return serve(ctx, arcaneURL)
+	return serve(ctx, simulator, arcaneURL)
 }
 
-func serve(ctx context.Context, arcaneURL string) error {
+func serve(ctx context.Context, simulator *arcanetest.Server, arcaneURL string) error {
 	home, err := os.MkdirTemp("", "rarcane-demo-")
 	if err != nil {
 		return err
@@ -80,6 +80,11 @@ func serve(ctx context.Context, arcaneURL string) error {
 	// Nothing is inherited, so that no variable can point the demo at a real Arcane.
 	return cli.Serve(ctx, "demo", []string{"RARCANE_HOME=" + home}, func(url string) {
 		fmt.Printf(banner, *dialect, url, token, home)
+		go func() {
+			if err := showBrokenWiki(ctx, simulator, url, token); err != nil && ctx.Err() == nil {
+				fmt.Fprintln(os.Stderr, "demo:", err)
+			}
+		}()
 	})
 }
 
@@ -98,4 +103,5 @@ Or use the CLI:
   RARCANE_HOME=%[4]s go run ./cmd/rarcane container list
 
 Ctrl-C ends it.
+
 `

@@ -49,6 +49,11 @@ func adviceForPerson(text string, call *arcane.NextCall) string {
 // adviceKeys are the keys of a result whose text rarcane wrote itself.
 var adviceKeys = []string{"hint", "next", "note", "warning"}
 
+// ForPerson returns a result as the commands word it for a person, without the given keys.
+func ForPerson(result []byte, drop ...string) []byte {
+	return resultForPerson(gjson.ParseBytes(result), drop...)
+}
+
 // resultForPerson returns a result with each suggested call as a command. It
 // drops the given keys, and the warning that only a model needs. What Arcane or
 // a container wrote stays as it is.

@@ -55,6 +55,7 @@ type short struct {
 	envID  string
 	asJSON bool
 	follow bool
+	check  bool
 }
 
 func (a *app) shortCommand(op *catalog.Operation) *cobra.Command {
@@ -93,6 +94,9 @@ func (a *app) shortCommand(op *catalog.Operation) *cobra.Command {
 	if isLogs(op) {
 		flags.BoolVarP(&s.follow, "follow", "f", false, "keep printing new lines, until Ctrl-C")
 	}
+	if op.Action() == "diagnose" && op.Columns == nil {
+		flags.BoolVar(&s.check, "check", false, "exit with 1 unless the verdict is ok")
+	}
 	s.params = paramFlags(command, op)
 	if op.Env != catalog.Unused {
 		usage := "the environment's `NAME` or id"
@@ -117,6 +121,9 @@ func (a *app) runShort(ctx context.Context, s *short, id string) error {
 	params, err := s.values(a.readText)
 	if err != nil {
 		return err
+	}
+	if s.check && params["fields"] != nil {
+		return usagef("--check needs the verdict, so it cannot go with --fields")
 	}
 	if p := wordParam(s.op); p != nil && id != "" {
 		if params[p.Name] != nil {
@@ -145,6 +152,16 @@ func (a *app) runShort(ctx context.Context, s *short, id string) error {
 		return a.printJSON(nil, err)
 	case s.follow:
 		return nil
+	}
+	if err := a.showResult(s, params, result, previewed); err != nil || !s.check || gjson.GetBytes(result, "verdict").Str == "ok" {
+		return err
+	}
+	return exit(exitFailed)
+}
+
+// showResult leaves out a diff that the person has just seen in the preview.
+func (a *app) showResult(s *short, params map[string]jsontext.Value, result []byte, previewed gjson.Result) error {
+	switch forScript := s.asJSON || !a.out.IsTerminal(); {
 	case forScript, params["full"] != nil, params["fields"] != nil:
 		return a.show(result, forScript)
 	case isLogs(s.op):

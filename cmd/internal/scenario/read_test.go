@@ -62,6 +62,8 @@ func listsAreShortAndWhole(t *testing.T, w *world) {
 	}
 	d.read("project.list", `"name":"shop"`, `"total":2`)
 	d.read("project.get shop", `"status":"running"`, `"name":"shop-db-1"`)
+	d.read("system.usage", `"disk":{"percent":`, `"topByMemory":[{"name":`, `"largestImages":[{"name":`)
+	d.read("diagnose.risks", `"code":"no_restart_policy","env":"default","project":"shop"`)
 	d.read("system.ports", `"hostPort":8080`, `"name":"shop-web-1"`)
 	d.read("system.docker-info", `"containers":31`)
 	d.read(`system.convert {"dockerRunCommand":"docker run -d --name web -p 81:80 --cap-add NET_ADMIN nginx"}`, "81:80", "--cap-add")
@@ -73,7 +75,7 @@ func diagnoseNamesWhatIsBroken(t *testing.T, w *world) {
 	await(t, "the health check has failed", func() bool { c, _ := w.local.Container("worker-probe-1"); return c.Health == "unhealthy" })
 	found := d.read(`{"action":"diagnose"}`)
 	t.Logf("diagnose: %d bytes", len(found.Raw))
-	if !strings.HasPrefix(found.Raw, `{"verdict":"problems","problems":[`) || len(found.Raw) > 3000 || strings.Contains(found.Raw, "svc-") {
+	if !strings.HasPrefix(found.Raw, `{"verdict":"problems","causes":[`) || len(found.Raw) > 3000 || strings.Contains(found.Raw, "svc-") {
 		t.Errorf("diagnose, in %d bytes: %s", len(found.Raw), found.Raw)
 	}
 	equal(t, "the worst", texts(found.Get("problems.0.[kind,name,exitCode]")), []string{"crash_loop", "worker-queue-1", "3"})
@@ -81,6 +83,7 @@ func diagnoseNamesWhatIsBroken(t *testing.T, w *world) {
 		t.Errorf("the crash loop lacks its last line: %s", found.Raw)
 	}
 	equal(t, "the next", texts(found.Get("problems.1.[kind,name]")), []string{"unhealthy", "worker-probe-1"})
+	equal(t, "its cause", texts(found.Get("causes.0.[service,code]")), []string{"queue", "missing_file"})
 	equal(t, "never scanned", found.Get("environments.0.criticalVulnerabilities").String(), "unknown")
 
 	d.read(`{"action":"diagnose","envId":"nas"}`, `"verdict":"ok"`)

@@ -9,10 +9,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Show prints a JSON result for a person: a list as a table, a record as keys
-// and values. It knows shapes, not operations, so a new operation needs no code.
+// Show prints a JSON result for a person: a list as a table, a diagnosis as a report,
+// a record as keys and values. It knows shapes, not operations, so a new operation needs no code.
 func (s *Screen) Show(doc []byte) {
 	result := gjson.ParseBytes(doc)
+	if result.Get("causes").IsArray() {
+		s.diagnosis(result)
+		return
+	}
 	items := result.Get("items")
 	if !items.IsArray() {
 		s.value("", "", result)

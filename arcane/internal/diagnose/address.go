@@ -1,0 +1,214 @@
+package diagnose
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/diagnose/fault"
+)
+
+// An address is a place that a container connects to.
+type address struct {
+	host string
+	// port is zero if it is not known.
+	port int
+	// setting is the variable that holds the address. Its name may be shown, and its value may not.
+	setting string
+	// peer is the container that the host means, or nil.
+	peer *Container
+}
+
+func (a address) isLoopback() bool {
+	ip, err := netip.ParseAddr(a.host)
+	return a.host == "localhost" || err == nil && (ip.IsLoopback() || ip.IsUnspecified())
+}
+
+func (a address) isIP() bool {
+	_, err := netip.ParseAddr(a.host)
+	return err == nil
+}
+
+// isLocalName reports whether the host can only be meant as a container.
+func (a address) isLocalName() bool { return !a.isLoopback() && !strings.ContainsAny(a.host, ".:") }
+
+const hostPattern = `([A-Za-z][\w.-]*\w|[A-Za-z]|\d+\.\d+\.\d+\.\d+)`
+
+// addressPatterns each capture a host, and some a port after it.
+type addressPatterns struct {
+	url, hostAndPort, afterKeyword, literal, port, visitor, hostKey, ownKey, listens, bindsLoopback *regexp.Regexp
+}
+
+var patterns = sync.OnceValue(func() *addressPatterns {
+	return &addressPatterns{
+		url:         regexp.MustCompile(`\w://(?:[^/\s]*@)?` + hostPattern + `(?::(\d{1,5}))?`),
+		hostAndPort: regexp.MustCompile(`(?:^|[\s"'(=@,])` + hostPattern + `:(\d{2,5})\b`),
+		afterKeyword: regexp.MustCompile(`(?:(?:ENOTFOUND|EAI_AGAIN|UnknownHostException:|resolve host:|host=|\s-h|--host) ?["']?|lookup |` +
+			`(?:address|host name|upstream|resolve|host|server at|server on) ["'])` + hostPattern + `()`),
+		literal: regexp.MustCompile(`(\b\d+\.\d+\.\d+\.\d+\b|\blocalhost\b|::1\b)\]?(?::(\d{2,5}))?`),
+		port:    regexp.MustCompile(`(?i)(?:\bport[ =:]+|\s-p ?|', )(\d{2,5})\b`),
+		// A web server's error line also names its visitor and itself, and Go's names Docker's resolver.
+		visitor:       regexp.MustCompile(`(?:client|server|host|referrer): [^,]*|127\.0\.0\.11(?::53)?`),
+		hostKey:       regexp.MustCompile(`(?i)(?:host|_hostname|server|addr|address|upstream|backend|endpoint|broker)$`),
+		ownKey:        regexp.MustCompile(`(?i)^host$|bind|listen|public|external|origin|allowed|virtual|_proxy|(?:base|site|root|app|web)_?ur[li]`),
+		listens:       regexp.MustCompile(`(?i)(?:\bport[ =:]+|\s-p ?(?:[\d.]+:)?|http\.server |(?:[a-z\]*]|\.\d+|\s):|(?:listening|serving) on )(\d{2,5})\b`),
+		bindsLoopback: regexp.MustCompile(`(?i)(?:bind|listen|serving|running (?:on|at)|^host=|--host|httpd.* -p).{0,24}(?:127\.0\.0\.1|localhost)`),
+	}
+})
+
+// addressesIn returns the addresses that a text spells out.
+func addressesIn(text string) []address {
+	p := patterns()
+	var found []address
+	for _, pattern := range []*regexp.Regexp{p.url, p.afterKeyword, p.hostAndPort, p.literal} {
+		for _, match := range pattern.FindAllStringSubmatch(text, 4) {
+			port, _ := strconv.Atoi(match[2])
+			if i := slices.IndexFunc(found, func(a address) bool { return a.host == match[1] }); i >= 0 {
+				found[i].port = max(found[i].port, port)
+			} else if !isScript(match[1]) && !slices.Contains([]string{"failed", "for", "of", "error", "node"}, match[1]) {
+				found = append(found, address{host: match[1], port: port})
+			}
+		}
+	}
+	if match := p.port.FindStringSubmatch(text); match != nil {
+		for i := range found {
+			if found[i].port == 0 {
+				found[i].port, _ = strconv.Atoi(match[1])
+			}
+		}
+	}
+	return found
+}
+
+// named returns the addresses in an error of c. An error that names a sibling in passing counts too.
+func (q *inquiry) named(c *Container, text string) []address {
+	found := q.resolve(c, addressesIn(patterns().visitor.ReplaceAllString(text, "")))
+	if len(found) > 0 {
+		return found
+	}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \"'(),:", r) }) {
+		if peer := q.service(c.Project, word); peer != nil && peer.Service != c.Service {
+			return append(slices.DeleteFunc(q.configured(c), func(a address) bool { return a.peer != peer }), address{host: word, peer: peer})
+		}
+	}
+	return nil
+}
+
+// configured returns the addresses in a container's variables and command.
+func (q *inquiry) configured(c *Container) []address {
+	p, values := patterns(), map[string]string{}
+	for _, entry := range c.details().Env {
+		key, value, _ := strings.Cut(entry, "=")
+		values[key] = value
+	}
+	var found []address
+	for _, entry := range c.details().Env {
+		key, value, _ := strings.Cut(entry, "=")
+		if p.ownKey.MatchString(key) {
+			continue
+		}
+		inValue := addressesIn(value)
+		if len(inValue) == 0 && p.hostKey.MatchString(key) && value != "" && !strings.ContainsAny(value, " /:") {
+			inValue = []address{{host: value}}
+		}
+		for _, a := range inValue {
+			if a.setting = key; a.port == 0 {
+				a.port, _ = strconv.Atoi(values[strings.Replace(strings.TrimSuffix(key, "NAME"), "HOST", "PORT", 1)])
+			}
+			found = append(found, a)
+		}
+	}
+	if command := c.command(); !p.bindsLoopback.MatchString(command) {
+		found = append(found, addressesIn(command)...)
+	}
+	return q.resolve(c, slices.DeleteFunc(found, func(a address) bool { return a.host == "0.0.0.0" }))
+}
+
+// resolve finds the container behind each address, and drops the addresses of c itself.
+func (q *inquiry) resolve(c *Container, addresses []address) []address {
+	for i := range addresses {
+		addresses[i].peer = q.lookUp(c, addresses[i].host)
+	}
+	return slices.DeleteFunc(addresses, func(a address) bool { return a.peer == c })
+}
+
+// needed returns the containers that c depends on, or whose names are in its settings.
+func (q *inquiry) needed(c *Container) []*Container {
+	var needed []*Container
+	for _, other := range slices.Concat(peersOf(q.configured(c)), q.declared(c)) {
+		if !slices.Contains(needed, other) {
+			needed = append(needed, other)
+		}
+	}
+	return needed
+}
+
+func peersOf(addresses []address) (peers []*Container) {
+	for _, a := range addresses {
+		if a.peer != nil {
+			peers = append(peers, a.peer)
+		}
+	}
+	return peers
+}
+
+// serverOf returns the container that an error of c most probably came from, or nil.
+func (q *inquiry) serverOf(c *Container, from *clue) *Container {
+	candidates := slices.DeleteFunc(slices.Concat(peersOf(q.named(c, from.Text)), q.needed(c)), q.isJob)
+	if len(candidates) == 0 {
+		return nil
+	}
+	// Of several, it is the one whose image is known for such words.
+	isCache := fault.Mentions(from.Text, "wrongpass", "noauth", "redis", "oom command", "misconf")
+	return candidates[max(slices.IndexFunc(candidates, func(other *Container) bool { return fault.Mentions(other.Image, "redis", "valkey") == isCache }), 0)]
+}
+
+// listeningPorts returns the ports on which a container's own log, command or PORT variable says that it listens.
+func listeningPorts(c *Container) (ports []int) {
+	texts := []string{c.command()}
+	for _, e := range c.lastRun() {
+		if e.listening {
+			texts = append(texts, leadingTime().ReplaceAllString(e.Text, ""))
+		}
+	}
+	for _, entry := range c.details().Env {
+		if strings.HasPrefix(entry, "PORT=") {
+			texts = append(texts, entry)
+		}
+	}
+	for _, text := range texts {
+		for _, match := range patterns().listens.FindAllStringSubmatch(text, -1) {
+			port, _ := strconv.Atoi(match[1])
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+func exposedPorts(c *Container) (ports []int) {
+	for _, port := range c.Ports {
+		ports = append(ports, port.Private)
+	}
+	return ports
+}
+
+// listensOnLoopback returns the log line, or "its settings", by which a
+// container listens on its own loopback address alone. It returns "" if it does not.
+func listensOnLoopback(c *Container) (found string) {
+	binds := patterns().bindsLoopback
+	if binds.MatchString(c.command()) && !strings.Contains(c.command(), "0.0.0.0") || slices.ContainsFunc(c.details().Env, binds.MatchString) {
+		found = "its settings bind it to the loopback address"
+	}
+	for _, e := range c.lastRun() {
+		if e.listening && strings.Contains(e.Text, "0.0.0.0") {
+			return ""
+		}
+		if e.listening && binds.MatchString(e.Text) {
+			found = e.Text
+		}
+	}
+	return found
+}

@@ -1,0 +1,278 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/diagnose/fault"
+)
+
+// whyEnded explains a container that crashed, or keeps crashing.
+func (q *inquiry) whyEnded(c *Container) *finding {
+	q.wantLog(c)
+	code, limit, found := c.ExitCode(), c.details().MemoryLimit, c.crashClue()
+	switch {
+	case code == exitKilled && limit > 0:
+		// Nobody stops a container that Docker then restarts.
+		return &finding{
+			code: fault.OutOfMemory, sure: c.State == Restarting, summary: fmt.Sprintf("was killed at its memory limit of %s.", byteSize(limit)),
+			evidence: []string{"exit code 137, and no sign that anyone stopped it"},
+		}
+	case code == exitKilled:
+		return &finding{code: fault.OutOfMemory, summary: "keeps being killed, as when the host runs out of memory.", next: q.call("system.usage", "")}
+	case code == exitIllegalInstruction:
+		return &finding{code: fault.UnsupportedCPU, sure: true, evidence: append(lastWords(c.lastRun()), "exit code 132: illegal instruction")}
+	case code == exitNotStarted && c.Details != nil && (found == nil || c.wasAskedToStop()):
+		return q.whyStartFailed(c)
+	case found != nil:
+		return q.fromClue(c, found)
+	}
+	if stale := q.staleNetwork(c); stale != nil {
+		return stale
+	}
+
+	words := lastWords(c.lastRun())
+	switch {
+	case code == exitNotFound || code == exitNotExecutable:
+		if c.wasAskedToStop() {
+			return q.whyStartFailed(c)
+		}
+		return &finding{code: fault.BadCommand, evidence: words}
+	case limit > 0 && slices.ContainsFunc(words, func(line string) bool { return fault.Mentions(line, "killed", "sigkill", "signal 9") }):
+		return &finding{code: fault.OutOfMemory, evidence: words, summary: fmt.Sprintf("had a process killed at its memory limit of %s.", byteSize(limit))}
+	}
+	if other := cmp.Or(q.failingDependency(c, words), q.blankVariable(c, words, true)); other != nil {
+		return other
+	}
+	if c.State == Restarting && code == 0 {
+		return &finding{code: fault.BadCommand, evidence: words, summary: "ends by itself without an error, and its restart policy starts it again."}
+	}
+	return &finding{code: fault.Unknown, evidence: words, summary: fmt.Sprintf("ended with exit code %d, for a reason that rarcane does not recognise.", code)}
+}
+
+// fromClue turns a line into a finding. The same words can have several causes, which the structure tells apart.
+func (q *inquiry) fromClue(c *Container, from *clue) *finding {
+	if from.sign.Link != fault.NoLink {
+		return q.whyNoLink(c, from)
+	}
+	found := &finding{code: from.sign.Code, sure: from.clear, evidence: from.lines}
+	var better *finding
+	switch found.code {
+	case fault.WrongArchitecture:
+		q.checkArchitecture(c, from, found)
+	case fault.BadCommand:
+		if fault.Mentions(from.Text, "no such file", "not found") && isScript(firstPath(from.Text)) {
+			found.summary = "cannot run its script: that or its interpreter is missing, or it has Windows line ends."
+		}
+		better = q.blankVariable(c, from.lines, false)
+	case fault.PermissionDenied:
+		if from.sign.Weight == fault.Hint && fault.Mentions(from.Text, "database") {
+			found.code = whyDatabaseFileFails(c, from)
+		}
+		if c.ExitCode() == exitNotExecutable {
+			found.code, found.summary = fault.BadCommand, "has a command that is not executable."
+		}
+	case fault.MissingFile:
+		checkMissingFile(c, from, found)
+	case fault.MissingVariable:
+		if better = q.blankVariable(c, from.lines, true); better != nil {
+			better.sure = from.clear
+		}
+	case fault.BadConfig:
+		better = q.blankVariable(c, from.lines, false)
+	case fault.BadCredentials:
+		q.compareCredentials(c, from, found)
+		if len(passwordsOf(c)) == 0 {
+			better = q.blankVariable(c, from.lines, true)
+		}
+	case fault.PortTaken:
+		if c.NetworkMode == "host" {
+			found.next = q.call("system.ports", "")
+		}
+	case fault.WrongAddress:
+		found.summary = "tries to listen on an address that it does not have."
+	}
+	// A client often repeats its server's error word for word.
+	if better == nil && (from.sign.Weight == fault.Hint || slices.Contains([]fault.Code{fault.DiskFull, fault.OutOfMemory, fault.ReadOnlyFilesystem, fault.PermissionDenied}, found.code)) {
+		better = q.sameInDependency(c, from)
+	}
+	return cmp.Or(better, found)
+}
+
+// whyDatabaseFileFails goes by the mounts and the user, because SQLite hides the operating system's error.
+func whyDatabaseFileFails(c *Container, from *clue) fault.Code {
+	user, _, _ := strings.Cut(c.details().User, ":")
+	dropsRoot := user != "" && user != "0" && user != "root" || slices.ContainsFunc(c.details().Env, func(entry string) bool { return strings.HasPrefix(entry, "PUID=") })
+	var readOnly, writable bool
+	for _, m := range c.Mounts {
+		holdsData := m.Volume != "" || fault.Mentions(m.Destination, "data", "db")
+		readOnly, writable = readOnly || !m.Writable && (holdsData || !dropsRoot && !mountsOneFile(m)), writable || m.Writable && holdsData
+	}
+	switch {
+	case readOnly && !writable:
+		return fault.ReadOnlyFilesystem
+	case dropsRoot:
+		return fault.PermissionDenied
+	case fault.Mentions(from.Text, "readonly"):
+		return fault.ReadOnlyFilesystem
+	}
+	return fault.MissingFile
+}
+
+// checkArchitecture tells a foreign image from a script with no #! line, for which the kernel has the same words.
+func (q *inquiry) checkArchitecture(c *Container, from *clue, found *finding) {
+	built, known := q.ImageArchitectures[c.ImageID]
+	if !known {
+		q.want(Read{Part: PartImageArchitecture, Container: c})
+	}
+	program := firstPath(from.Text)
+	switch compared := built != "" && q.Architecture != ""; {
+	case compared && built != q.Architecture:
+		found.sure, found.summary = true, fmt.Sprintf("has an image for %s, and the host is %s.", plainWord(built), plainWord(q.Architecture))
+	case compared && isScript(program), compared && mountAt(c, program) != nil && path.Ext(program) == "" && fault.Mentions(program, "entrypoint", "start", "run"):
+		found.code, found.sure, found.summary = fault.BadCommand, isScript(program), "runs a script that lacks a proper #! first line."
+	default:
+		found.sure = false
+	}
+}
+
+// checkMissingFile recognises a missing file that is the program itself, or that Docker replaced with a folder.
+func checkMissingFile(c *Container, from *clue, found *finding) {
+	file := firstPath(from.Text)
+	isProgram := fault.Mentions(from.Text, "can't open", "cannot find module") && file != "" &&
+		slices.ContainsFunc(c.details().Command, func(word string) bool { return isScript(word) && path.Base(word) == path.Base(file) })
+	switch {
+	case isProgram:
+		found.code, found.sure, found.summary = fault.BadCommand, false, "has a command that names a script that is not there."
+	case c.ExitCode() == exitNotFound && !fault.Mentions(from.Text, "shared object"):
+		found.code, found.sure = fault.BadCommand, false
+	case fault.Mentions(from.Text, "is a directory", "eisdir", "isadirectory") && slices.ContainsFunc(c.Mounts, mountsOneFile):
+		found.summary = "mounts a file that the host lacks, so Docker made a folder in its place."
+	}
+}
+
+// blankVariable blames a variable that Compose replaced with nothing. Unless
+// the failure has no other explanation, the lines must tell of an empty value.
+func (q *inquiry) blankVariable(c *Container, lines []string, unexplained bool) *finding {
+	text := strings.Join(lines, " ")
+	lacksArgument := fault.Mentions(text, "number of arguments", "requires an argument", "expected one argument")
+	isBlank := func(entry string) bool {
+		return strings.Index(entry, "=") == len(entry)-1 || strings.Contains(entry, ":@") || strings.Contains(entry, "://:")
+	}
+	if !lacksArgument && !slices.ContainsFunc(c.details().Env, isBlank) || !unexplained && !lacksArgument && !fault.Mentions(text, `''`, `""`, "empty", "undefined", "invalid url") {
+		return nil
+	}
+	q.wantDefinition(c.Project)
+	service := q.definition(c)
+	if service == nil || len(service.Unset) == 0 {
+		return nil
+	}
+	return &finding{code: fault.MissingVariable, evidence: lines, summary: fmt.Sprintf("uses %s, which .env does not set.", strings.Join(service.Unset, " and "))}
+}
+
+// failingDependency blames something that c needs, for a failure of c that has no sign of its own.
+func (q *inquiry) failingDependency(c *Container, lines []string) *finding {
+	needed := q.needed(c)
+	if down := q.downAmong(c, needed); down != nil {
+		return q.blame(down, false, lines)
+	}
+	for _, other := range needed {
+		if theirs := q.clueDuring(other, c); theirs != nil && theirs.sign.Weight >= fault.Firm {
+			return q.blameFor(other, theirs, false)
+		}
+	}
+	return nil
+}
+
+// sameInDependency blames something that c needs and that logs the same fault.
+func (q *inquiry) sameInDependency(c *Container, from *clue) *finding {
+	needed := q.needed(c)
+	if down := q.downAmong(c, needed); down != nil && from.sign.Weight == fault.Hint && !fault.Mentions(from.Text, "config", "database file") {
+		return q.blame(down, false, from.lines)
+	}
+	if mountAt(c, firstPath(from.Text)) != nil {
+		return nil
+	}
+	for _, other := range needed {
+		if theirs := q.clueDuring(other, c); theirs != nil && theirs.sign.Code == from.sign.Code {
+			return q.blameFor(other, theirs, from.clear)
+		}
+	}
+	if fault.Mentions(from.Text, "oom command not allowed") && len(needed) > 0 {
+		server := q.serverOf(c, from)
+		return &finding{culprit: server, code: fault.OutOfMemory, evidence: from.lines, summary: "is at its maxmemory, and refuses to store more."}
+	}
+	return nil
+}
+
+// clueDuring returns an error that a server or a job logged while its client was failing, or nil.
+// A refused login is the client's fault, and a missing page the visitor's.
+func (q *inquiry) clueDuring(server, client *Container) *clue {
+	if client.Details == nil || !q.wantLog(server) {
+		return nil
+	}
+	found := server.crashClue()
+	if server.State == Running {
+		const lead = 30 * time.Second
+		if found = server.liveClue(); found != nil && found.At.Before(client.Details.Started.Add(-lead)) && found.level != fatal {
+			return nil
+		}
+	}
+	if found == nil || found.sign.Code == fault.BadCredentials && len(q.needed(server)) == 0 || server.State != Running && found.level < severe {
+		return nil
+	}
+	return found
+}
+
+// blameFor makes a victim of the container at hand, because of a line in the culprit's log.
+func (q *inquiry) blameFor(culprit *Container, from *clue, sure bool) *finding {
+	if q.judge(culprit) == nil && !q.blaming[culprit] {
+		q.blaming[culprit] = true
+		found := withKind(q.kindOfRoot(culprit), q.fromClue(culprit, from))
+		found.sure = found.sure && sure
+		q.findings[culprit] = found
+	}
+	return &finding{culprit: culprit, code: fault.Unknown, evidence: from.lines}
+}
+
+// firstPath returns the first absolute or relative path in a line, or "".
+func firstPath(text string) string {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \"'`:,()", r) }) {
+		if strings.HasPrefix(word, "/") && !strings.HasPrefix(word, "//") || strings.HasPrefix(word, "./") {
+			return word
+		}
+	}
+	return ""
+}
+
+func isScript(file string) bool {
+	return slices.Contains([]string{".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".php"}, path.Ext(file))
+}
+
+// mountAt returns the mount that holds a path, or nil.
+func mountAt(c *Container, file string) *Mount {
+	for i, m := range c.Mounts {
+		if file != "" && strings.HasPrefix(file+"/", strings.TrimSuffix(m.Destination, "/")+"/") {
+			return &c.Mounts[i]
+		}
+	}
+	return nil
+}
+
+// mountsOneFile reports whether a mount is, by its name, a single file of the host.
+func mountsOneFile(m Mount) bool {
+	extension := path.Ext(m.Destination)
+	return m.Volume == "" && (extension != "" && extension != ".d" && extension != ".sock" || strings.HasSuffix(m.Destination, "file"))
+}
+
+// plainWord keeps a word that an image's author chose from carrying a message.
+func plainWord(word string) string {
+	if len(word) > 10 || strings.ContainsFunc(word, func(r rune) bool { return !isLetter(r) && (r < '0' || r > '9') }) {
+		return "another CPU"
+	}
+	return word
+}

@@ -1,0 +1,176 @@
+// Package diagnose finds out why containers fail. It is pure: [Explain] takes a
+// snapshot of one Docker host and returns the root causes, with the further
+// reads that would sharpen them. The caller makes those reads and asks again.
+//
+// Logs are written by strangers, and settings hold secrets. Neither ever becomes
+// part of a summary or of a suggested call; log lines appear only as evidence.
+package diagnose
+
+import (
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane/mask"
+)
+
+// A Host is what is known of one environment. A nil pointer or map stands for
+// something that has not been read.
+type Host struct {
+	// Env is the environment's name in causes and calls.
+	Env string
+	Now time.Time
+	// Mask hides the secrets in evidence. Lines are judged before it does.
+	Mask *mask.Masker
+
+	Containers []*Container
+	Projects   []*Project
+	History    *History
+	// Images, Networks and Volumes hold the names of those that exist.
+	Images, Networks, Volumes map[string]bool
+	// Architecture is the host's, and ImageArchitectures has those of images by id, both in Go's words.
+	Architecture       string
+	ImageArchitectures map[string]string
+	// DiskUsed and DiskSize are in bytes, and zero if they are not known.
+	DiskUsed, DiskSize uint64
+
+	// Thorough also looks into what has long been stopped with no known failure.
+	Thorough bool
+	// Deep also searches the logs of containers that seem well.
+	Deep bool
+	// Project or Container narrows the diagnosis to the one of that name.
+	Project, Container string
+}
+
+// A Container is a row of Docker's list, with whatever else has been read of it.
+type Container struct {
+	ID, Name string
+	// Project and Service are empty for a container that Compose did not make.
+	Project, Service string
+	Image, ImageID   string
+	State            State
+	// Status is Docker's phrase, such as "Up 2 hours (healthy)".
+	Status  string
+	Created time.Time
+	// DependsOn gives the condition for each service that this one waits for.
+	DependsOn   map[string]string
+	NetworkMode string
+	// Networks gives the container's address, if it has one, in each of its networks.
+	Networks map[string]string
+	// Attached is true once Docker has tried to start the container.
+	Attached bool
+	Ports    []Port
+	Mounts   []Mount
+
+	Details *Details
+	Log     *Log
+}
+
+// A State is one of Docker's states of a container.
+type State string
+
+// The states. Absent is not Docker's: it marks a service that has no container.
+const (
+	Created    State = "created"
+	Running    State = "running"
+	Paused     State = "paused"
+	Restarting State = "restarting"
+	Exited     State = "exited"
+	Dead       State = "dead"
+	Absent     State = "absent"
+)
+
+// The conditions of depends_on that say what kind of service is waited for.
+const (
+	whenHealthy   = "service_healthy"
+	whenCompleted = "service_completed_successfully"
+)
+
+// A Port is one that a container exposes. Public is zero unless it is published.
+type Port struct {
+	IP              string
+	Public, Private int
+	Protocol        string
+}
+
+// A Mount is a volume or a path of the host inside a container.
+type Mount struct {
+	// Volume is the name of the volume, and empty for a path of the host.
+	Volume              string
+	Source, Destination string
+	Writable            bool
+}
+
+// Details are what inspecting a container adds to its row.
+type Details struct {
+	ExitCode          int
+	Started, Finished time.Time
+	// Looks counts how often the container was inspected, and Restarted says
+	// that it started again, or was about to, between two looks.
+	Looks     int
+	Restarted bool
+
+	// Env holds KEY=VALUE entries, and Command begins with the entrypoint. Neither is masked.
+	Env, Command  []string
+	User          string
+	RestartPolicy string
+	MemoryLimit   int64
+	Aliases       []string
+	Check         Check
+}
+
+// A Check is a container's health check, and the last thing that it said.
+type Check struct {
+	Command  []string
+	ExitCode int
+	Output   []string
+}
+
+// A Project is a Compose project that Arcane manages.
+type Project struct {
+	ID, Name     string
+	ServiceCount int
+	// Images are those that its files name.
+	Images []string
+	// Touched is when Arcane last saved, deployed or stopped it.
+	Touched time.Time
+	// FailedDeploy is its last deploy, if that is known to have failed.
+	FailedDeploy *Failure
+	Definition   *Definition
+}
+
+// A Definition is what a project's files say.
+type Definition struct {
+	// Services leaves out those that a deploy would not start.
+	Services []Service
+	// Fault says why Arcane cannot load the files, if it cannot, and FaultIn in which service, if that is known.
+	Fault, FaultIn string
+}
+
+// A Service is one service in a project's files.
+type Service struct {
+	Name, Image, ContainerName string
+	DependsOn                  map[string]string
+	Ports                      []Port
+	// Command is the entrypoint and the command, as far as the files set them.
+	Command []string
+	// ExternalNetworks and ExternalVolumes must exist before a deploy.
+	ExternalNetworks, ExternalVolumes []string
+	UsesDevices                       bool
+	// Unset names the variables that the service uses and the project does not define.
+	Unset []string
+}
+
+// History is what Arcane remembers of the recent past.
+type History struct {
+	// Stops has the last time that someone stopped a container, by its name or id.
+	Stops map[string]time.Time
+	// Settled has the last time that a project was deployed or taken down, by its id.
+	Settled map[string]time.Time
+	// FailedPulls are by image, and FailedStarts by a container's name or id.
+	FailedPulls, FailedStarts map[string]Failure
+}
+
+// A Failure is an error that Docker or Compose gave.
+type Failure struct {
+	At   time.Time
+	Text string
+}
