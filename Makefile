@@ -30,7 +30,7 @@ test:
 test-race:
 	go test -race -timeout 30m ./...
 
-# Deletes things. It needs a disposable Arcane: see docs/architecture.md.
+# Deletes things. It needs a disposable Arcane: see docs/testing.md.
 test-live:
 	go test -tags live -count=1 -timeout 40m -v ./cmd/internal/scenario
 
