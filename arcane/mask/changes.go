@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
 )
 
 // Changes names, in order, the hidden values that differ between two versions of
@@ -82,7 +82,7 @@ func setOf(values []string) map[string]bool {
 func (u unit) addValues(values map[slot][]string) {
 	var pieces []string
 	for _, s := range u.hidden {
-		pieces = append(pieces, u.value[s.start:s.end])
+		pieces = append(pieces, u.value[s.Start:s.End])
 	}
 	if u.sealed && len(pieces) > 0 {
 		at := slot{key: u.key}

@@ -1,6 +1,11 @@
 package mask
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
+)
 
 const commentKey = "a comment"
 
@@ -9,34 +14,34 @@ var notes = []string{"note", "todo", "fixme", "warning", "important", "nb", "tip
 
 // appendComment adds the comment at c. Comments on neighbouring lines are one
 // unit, since a value that is commented out may run over several.
-func appendComment(units []unit, text string, c span) []unit {
+func appendComment(units []unit, text string, c spot.Span) []unit {
 	if n := len(units) - 1; n >= 0 && units[n].key == commentKey {
-		if between := text[units[n].end:c.start]; strings.TrimSpace(between) == "" && strings.Count(between, "\n") == 1 {
-			units[n].end, units[n].value = c.end, text[units[n].start:c.end]
+		if between := text[units[n].End:c.Start]; strings.TrimSpace(between) == "" && strings.Count(between, "\n") == 1 {
+			units[n].End, units[n].value = c.End, text[units[n].Start:c.End]
 			return units
 		}
 	}
-	return append(units, unit{span: c, key: commentKey, value: text[c.start:c.end]})
+	return append(units, unit{Span: c, key: commentKey, value: text[c.Start:c.End]})
 }
 
 // judgeComment finds what to hide of units[i], a comment of text.
 func (m *Masker) judgeComment(units []unit, i int, text string, amongVariables bool) {
 	u := &units[i]
 	u.hidden, u.project = m.commentSpans(u.value, amongVariables), m.project
-	if i > 0 && len(units[i-1].hidden) > 0 && !strings.Contains(text[units[i-1].end:u.start], "\n") {
-		u.hidden = merged(appendClearText(u.hidden, u.value, 0))
+	if i > 0 && len(units[i-1].hidden) > 0 && !strings.Contains(text[units[i-1].End:u.Start], "\n") {
+		u.hidden = spot.Merge(spot.AppendClearText(u.hidden, u.value, 0))
 	}
 }
 
 // commentSpans hides the settings that are commented out, and what Text would.
 // amongVariables says that the comment stands where any key is a variable.
-func (m *Masker) commentSpans(s string, amongVariables bool) []span {
-	found := appendTold(appendGenerated(m.spans(place{}, s), s, 0), s)
+func (m *Masker) commentSpans(s string, amongVariables bool) []spot.Span {
+	found := spot.AppendTold(spot.AppendGenerated(m.spans(place{}, s), s, 0), s)
 	remarks := 0
 	blockIndent := -1 // of a commented-out environment:
-	for i := 0; i < len(s); i = skip(s, i, isBreak) {
+	for i := 0; i < len(s); i = ascii.Skip(s, i, ascii.IsBreak) {
 		line := readSettingLine(s, i)
-		i = lineEnd(s, line.end)
+		i = ascii.LineEnd(s, line.end)
 		if line.indent <= blockIndent {
 			blockIndent = -1
 		}
@@ -49,29 +54,29 @@ func (m *Masker) commentSpans(s string, amongVariables bool) []span {
 			continue
 		case !line.equals && p.kind == command:
 			for _, sp := range m.spans(p, s[line.value:line.end]) {
-				found = append(found, span{line.value + sp.start, line.value + sp.end})
+				found = append(found, spot.Span{Start: line.value + sp.Start, End: line.value + sp.End})
 			}
 			continue
 		case blockIndent < 0 && strings.Count(line.name, ".") > 1 && labelKind(line.name) != secret:
 			continue // It is a label, which shows as a live one would.
 		case line.equals, p.kind == environment, blockIndent >= 0:
-		case oneOf(line.name, notes), !isUpperName(line.name) && p.kind != secret && (!amongVariables || !isLower(line.name[0])):
+		case ascii.OneOf(line.name, notes), !ascii.IsUpperName(line.name) && p.kind != secret && (!amongVariables || !ascii.IsLower(line.name[0])):
 			continue
 		}
 		start, end := line.value, commentValueEnd(s, line)
-		if remark := strings.Index(s[start:end], " #"); remark >= 0 && end == line.end && !isQuote(s[start]) && remarks < maxRemarks {
+		if remark := strings.Index(s[start:end], " #"); remark >= 0 && end == line.end && !ascii.IsQuote(s[start]) && remarks < maxRemarks {
 			end, remarks = start+len(strings.TrimRight(s[start:start+remark], " \t")), remarks+1
 			i = end // The remark is read as a line of its own.
 		} else {
-			i = lineEnd(s, end)
+			i = ascii.LineEnd(s, end)
 		}
-		if end-start >= 2 && isQuote(s[start]) && s[end-1] == s[start] {
+		if end-start >= 2 && ascii.IsQuote(s[start]) && s[end-1] == s[start] {
 			start, end = start+1, end-1
 		}
 		spans, _ := m.variableSpans(line.name, s[:end], start, 0)
 		found = append(found, spans...)
 	}
-	return merged(found)
+	return spot.Merge(found)
 }
 
 // maxRemarks bounds how often one comment's lines are read again from a # in their middle.
@@ -86,24 +91,24 @@ type settingLine struct {
 }
 
 func readSettingLine(s string, i int) settingLine {
-	end := i + len(strings.TrimRight(s[i:lineEnd(s, i)], " \t"))
+	end := i + len(strings.TrimRight(s[i:ascii.LineEnd(s, i)], " \t"))
 	s = s[:end]
-	marks := skip(s, i, isBlank)
-	start := skip(s, marks, func(c byte) bool { return c == '#' || isBlank(c) })
+	marks := ascii.Skip(s, i, ascii.IsBlank)
+	start := ascii.Skip(s, marks, func(c byte) bool { return c == '#' || ascii.IsBlank(c) })
 	line := settingLine{indent: start - marks, end: end}
 	for _, lead := range []string{"- ", "export ", `"`, "'"} {
 		if strings.HasPrefix(s[start:], lead) {
-			start = skip(s, start+len(lead), isBlank)
+			start = ascii.Skip(s, start+len(lead), ascii.IsBlank)
 		}
 	}
-	nameEnd := skip(s, start, func(c byte) bool { return isNameByte(c) || c == '[' || c == ']' })
-	sep := skip(s, nameEnd+quoteLen(s, nameEnd), isBlank)
+	nameEnd := ascii.Skip(s, start, func(c byte) bool { return ascii.IsNameByte(c) || c == '[' || c == ']' })
+	sep := ascii.Skip(s, nameEnd+ascii.QuoteLen(s, nameEnd), ascii.IsBlank)
 	name := s[start:nameEnd]
-	line.equals = at(s, sep) == '='
-	colon := at(s, sep) == ':' && (sep+1 == end || isBlank(s[sep+1]) || isUpperName(name) && s[sep+1] != '/')
-	if (line.equals || colon) && (isLetter(at(name, 0)) || at(name, 0) == '_') {
-		line.name, line.value = name, skip(s, sep+1, isBlank)
-		if quote := at(s, start-1); isQuote(quote) && sep == nameEnd && s[end-1] == quote && end > line.value {
+	line.equals = ascii.At(s, sep) == '='
+	colon := ascii.At(s, sep) == ':' && (sep+1 == end || ascii.IsBlank(s[sep+1]) || ascii.IsUpperName(name) && s[sep+1] != '/')
+	if (line.equals || colon) && (ascii.IsLetter(ascii.At(name, 0)) || ascii.At(name, 0) == '_') {
+		line.name, line.value = name, ascii.Skip(s, sep+1, ascii.IsBlank)
+		if quote := ascii.At(s, start-1); ascii.IsQuote(quote) && sep == nameEnd && s[end-1] == quote && end > line.value {
 			line.end-- // "NAME=VALUE"
 		}
 	}
@@ -114,15 +119,15 @@ func readSettingLine(s string, i int) settingLine {
 // to the end of its block.
 func commentValueEnd(s string, line settingLine) int {
 	value, end := s[line.value:line.end], line.end
-	switch first := at(value, 0); {
-	case isQuote(first):
-		closing := min(len(s), closingQuote(s, line.value)+1)
+	switch first := ascii.At(value, 0); {
+	case ascii.IsQuote(first):
+		closing := min(len(s), ascii.ClosingQuote(s, line.value)+1)
 		if closing > end || strings.HasPrefix(strings.TrimLeft(s[closing:end], " \t"), "# ") {
 			return closing
 		}
 	case len(value) <= 3 && (first == '|' || first == '>'):
 		for end < len(s) {
-			next := readSettingLine(s, skip(s, lineEnd(s, end), isBreak))
+			next := readSettingLine(s, ascii.Skip(s, ascii.LineEnd(s, end), ascii.IsBreak))
 			if next.indent <= line.indent {
 				break
 			}

@@ -8,7 +8,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // Compose masks a compose file. Only the hidden values change, and the result is
@@ -27,7 +29,7 @@ func composeUnits(m *Masker, text string) []unit {
 	case isMistake(err):
 		return brokenUnits(m, text)
 	case err != nil:
-		return []unit{sealedUnit(text, unreadable, span{0, len(text)})}
+		return []unit{sealedUnit(text, unreadable, spot.Span{Start: 0, End: len(text)})}
 	}
 	return units
 }
@@ -50,8 +52,8 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 				break
 			}
 			start := done + n
-			done = min(end, lineEnd(text, start))
-			units = appendComment(units, text, span{start, done})
+			done = min(end, ascii.LineEnd(text, start))
+			units = appendComment(units, text, spot.Span{Start: start, End: done})
 		}
 		for i := first; i < len(units); i++ {
 			m.judgeComment(units, i, text, amongVariables)
@@ -60,12 +62,12 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 	c := cursor{text: f.text, line: 1, column: 1, offset: len(text) - len(strings.TrimPrefix(text, envfile.BOM))}
 	for _, s := range f.scalars {
 		at, body, ok := extent(f.text, c.seek(s.node), s.node)
-		if !ok || at.start < done {
+		if !ok || at.Start < done {
 			return nil, errPosition
 		}
 		u := m.scalarUnit(s, text, at, body)
-		comments(u.start)
-		units, done = append(units, u), u.end
+		comments(u.Start)
+		units, done = append(units, u), u.End
 		p, _ := s.uses[0].place.entry(s.value)
 		amongVariables = p.kind == variable || p.kind == keyName && place{}.field(s.value).kind == environment
 	}
@@ -75,8 +77,8 @@ func readCompose(m *Masker, text string) ([]unit, error) {
 
 // scalarUnit hides what any of a scalar's uses would, and notes the uses that
 // would show some of it: Arcane reports each as a setting of its own.
-func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
-	u := unit{span: at, key: s.uses[0].path, value: s.value, flow: s.flow, style: unquoted, project: m.project}
+func (m *Masker) scalarUnit(s *scalar, text string, at spot.Span, body int) unit {
+	u := unit{Span: at, key: s.uses[0].path, value: s.value, flow: s.flow, style: unquoted, project: m.project}
 	first, start := s.uses[0].place.entry(s.value)
 	if u.variable = first.kind == variable; first.name != "" && (start > 0 || s.uses[0].place.flag != "") {
 		u.key, u.prefix = u.key+"."+m.apply(place{kind: keyName}, first.name), start
@@ -88,7 +90,7 @@ func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
 	}
 
 	places, decoded := s.places(), false
-	spans, whole := map[place][]span{}, map[place]bool{}
+	spans, whole := map[place][]spot.Span{}, map[place]bool{}
 	for _, p := range places {
 		narrowed, _ := p.entry(s.value)
 		spans[p], whole[p] = m.judge(p, s.value)
@@ -101,7 +103,7 @@ func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
 	case style&yaml.SingleQuotedStyle != 0, body > 0 && (u.sealed || decoded):
 		u.style = singleQuoted
 	case body > 0: // a script stays a block
-		u.style, u.start, u.value = verbatim, body, text[body:at.end]
+		u.style, u.Start, u.value = verbatim, body, text[body:at.End]
 	}
 
 	for _, p := range places {
@@ -110,7 +112,7 @@ func (m *Masker) scalarUnit(s *scalar, text string, at span, body int) unit {
 		}
 		u.hidden = append(u.hidden, spans[p]...)
 	}
-	u.hidden = merged(u.hidden)
+	u.hidden = spot.Merge(u.hidden)
 	for _, use := range s.uses[1:] {
 		// Being repeated is not enough to stay hidden: a container's record has no such context.
 		if !slices.Equal(spans[use.place], u.hidden) || u.sealed && !whole[use.place] {
@@ -134,7 +136,7 @@ func (c *cursor) seek(n *yaml.Node) int {
 	for c.offset < len(c.text) && (c.line < n.Line || c.line == n.Line && c.column < n.Column) {
 		r, size := utf8.DecodeRuneInString(c.text[c.offset:])
 		c.offset, c.column = c.offset+size, c.column+1
-		if r != ' ' && r != '\t' && isYAMLSpace(r) && (r != '\r' || at(c.text, c.offset) != '\n') {
+		if r != ' ' && r != '\t' && isYAMLSpace(r) && (r != '\r' || ascii.At(c.text, c.offset) != '\n') {
 			c.line, c.column = c.line+1, 1
 		}
 	}
@@ -145,38 +147,38 @@ func isYAMLSpace(r rune) bool { return strings.ContainsRune(" \t\r\n\u0085\u2028
 
 // extent finds where the scalar whose node starts at i is written, without its
 // anchor and tag. For a block, body is the offset after its indicators.
-func extent(text string, i int, n *yaml.Node) (where span, body int, ok bool) {
-	for c := at(text, i); c == '&' || c == '!' || c == '#'; c = at(text, i) {
+func extent(text string, i int, n *yaml.Node) (where spot.Span, body int, ok bool) {
+	for c := ascii.At(text, i); c == '&' || c == '!' || c == '#'; c = ascii.At(text, i) {
 		if c == '#' {
-			i = lineEnd(text, i)
+			i = ascii.LineEnd(text, i)
 		}
-		i = skip(text, skip(text, i, func(c byte) bool { return !isSpace(c) }), isSpace)
+		i = ascii.Skip(text, ascii.Skip(text, i, func(c byte) bool { return !ascii.IsSpace(c) }), ascii.IsSpace)
 	}
 	end := i
-	switch c := at(text, i); {
+	switch c := ascii.At(text, i); {
 	case n.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
 		for end++; end < len(text); end++ {
 			if c == '"' && text[end] == '\\' || c == '\'' && strings.HasPrefix(text[end:], "''") {
 				end++
 			} else if text[end] == c {
-				return span{i, end + 1}, 0, isQuote(c)
+				return spot.Span{Start: i, End: end + 1}, 0, ascii.IsQuote(c)
 			}
 		}
-		return span{}, 0, false
+		return spot.Span{}, 0, false
 	case n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		if c != '|' && c != '>' {
-			return span{}, 0, false
+			return spot.Span{}, 0, false
 		}
-		body = skip(text, i+1, func(c byte) bool { return isDigit(c) || c == '-' || c == '+' })
-		end = lineEnd(text, body)
+		body = ascii.Skip(text, i+1, func(c byte) bool { return ascii.IsDigit(c) || c == '-' || c == '+' })
+		end = ascii.LineEnd(text, body)
 	}
 	// Plain scalars and blocks have no escapes: they are their value, with other white space.
 	for _, word := range strings.FieldsFunc(n.Value, isYAMLSpace) {
 		rest, found := strings.CutPrefix(strings.TrimLeftFunc(text[end:], isYAMLSpace), word)
 		if !found {
-			return span{}, 0, false
+			return spot.Span{}, 0, false
 		}
 		end = len(text) - len(rest)
 	}
-	return span{i, end}, body, true
+	return spot.Span{Start: i, End: end}, body, true
 }

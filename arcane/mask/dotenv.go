@@ -6,8 +6,10 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // DotEnv masks a .env file. From a line that cannot be parsed to the end,
@@ -18,7 +20,7 @@ func dotEnvUnits(m *Masker, text string) []unit {
 	m = m.WithDotEnv(text)
 	var units []unit
 	for _, s := range envfile.ScanMasked(text, Placeholder) {
-		whole := span{s.Start, s.End}
+		whole := spot.Span{Start: s.Start, End: s.End}
 		switch {
 		case s.Kind == envfile.Comment:
 			units = appendComment(units, text, whole)
@@ -40,13 +42,13 @@ func dotEnvUnits(m *Masker, text string) []unit {
 // it, such as a line of wrapped base64, than a key.
 func isStray(text string, s envfile.Statement) bool {
 	if s.Kind == envfile.Inherited {
-		return !isUpperName(s.Key)
+		return !ascii.IsUpperName(s.Key)
 	}
 	return strings.Trim(text[s.Value:s.End], "=") == "" && looks.Random(s.Key)
 }
 
 func (m *Masker) assignmentUnit(text string, s envfile.Statement) unit {
-	u := unit{span: span{s.Value, s.End}, key: m.apply(place{kind: keyName}, s.Key), value: text[s.Value:s.End]}
+	u := unit{Span: spot.Span{Start: s.Value, End: s.End}, key: m.apply(place{kind: keyName}, s.Key), value: text[s.Value:s.End]}
 	if s.Quote != 0 {
 		u.quote, u.value = u.value[:1], u.value[1:len(u.value)-1]
 	}
@@ -72,11 +74,11 @@ func dotEnvSecrets(secrets []string, text string) []string {
 		if s.Quote != 0 {
 			value = value[1 : len(value)-1]
 		}
-		secrets = appendSecrets(secrets, s.Key, value)
-		if (strings.Contains(value, `\`) || strings.Contains(value, "$$")) && strings.Count(value, "{") <= maxNesting {
+		secrets = spot.AppendSecrets(secrets, s.Key, value)
+		if (strings.Contains(value, `\`) || strings.Contains(value, "$$")) && strings.Count(value, "{") <= spot.MaxNesting {
 			// What arrives differs from what is written. A statement that fails has no value to arrive.
 			parsed, _ := dotenv.UnmarshalWithLookup(text[s.Start:s.End], func(string) (string, bool) { return "", true })
-			secrets = appendSecrets(secrets, s.Key, parsed[s.Key])
+			secrets = spot.AppendSecrets(secrets, s.Key, parsed[s.Key])
 		}
 	}
 	return secrets

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // File masks any text file of a project or a volume. The name, a path inside
@@ -90,10 +92,10 @@ func (m *Masker) readerFor(name, text string) reader {
 }
 
 func keyUnits(_ *Masker, text string) []unit {
-	start := skip(text, 0, isSpace)
+	start := ascii.Skip(text, 0, ascii.IsSpace)
 	end := len(strings.TrimRight(text, " \t\r\n"))
 	if start >= end {
 		return nil
 	}
-	return []unit{sealedUnit(text, "the file's content", span{start, end})}
+	return []unit{sealedUnit(text, "the file's content", spot.Span{Start: start, End: end})}
 }

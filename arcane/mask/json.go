@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // JSON masks any JSON value, by its keys and by what its strings hold. Only the
@@ -42,7 +44,7 @@ func (m *Masker) JSON(doc []byte) []byte {
 func (w *jsonWalker) repeats(m *Masker) bool {
 	left := string(w.out) + w.text[w.done:]
 	// An escape can hide a secret from the search, or join it to the word before.
-	return strings.Contains(left, `\`) || m.literals.find(nil, left, inCommands) != nil
+	return strings.Contains(left, `\`) || m.literals.Find(nil, left, spot.InCommands) != nil
 }
 
 type jsonWalker struct {
@@ -90,7 +92,7 @@ func (w *jsonWalker) value(p place) (string, error) {
 		return "", w.container(p, kind)
 	}
 	s, at, err := w.read()
-	if kind == '0' && w.hidesNumber(p, w.text[at.start:at.end]) {
+	if kind == '0' && w.hidesNumber(p, w.text[at.Start:at.End]) {
 		w.replace(at, Placeholder)
 	} else if kind == '"' {
 		if masked := w.mask(p, s); masked != s {
@@ -108,15 +110,15 @@ func (w *jsonWalker) hidesNumber(p place, number string) bool {
 }
 
 // read takes the next scalar, and returns its place in the text and, for a string, its value.
-func (w *jsonWalker) read() (string, span, error) {
+func (w *jsonWalker) read() (string, spot.Span, error) {
 	raw, err := w.decoder.ReadValue()
 	end := int(w.decoder.InputOffset())
-	at := span{end - len(raw), end}
+	at := spot.Span{Start: end - len(raw), End: end}
 	if err != nil || raw[0] != '"' {
 		return "", at, err
 	}
 	if bytes.IndexByte(raw, '\\') < 0 {
-		return w.text[at.start+1 : end-1], at, nil
+		return w.text[at.Start+1 : end-1], at, nil
 	}
 	unquoted, err := jsontext.AppendUnquote(nil, raw)
 	return string(unquoted), at, err
@@ -233,8 +235,8 @@ func (w *jsonWalker) compose(text string) string {
 	return w.m.Compose(text)
 }
 
-func (w *jsonWalker) replace(at span, s string) {
+func (w *jsonWalker) replace(at spot.Span, s string) {
 	// Masking may cut a character in two; AppendQuote then writes U+FFFD and the result is still valid.
-	w.out, _ = jsontext.AppendQuote(append(w.out, w.text[w.done:at.start]...), s)
-	w.done = at.end
+	w.out, _ = jsontext.AppendQuote(append(w.out, w.text[w.done:at.Start]...), s)
+	w.done = at.End
 }

@@ -9,16 +9,19 @@ package mask
 import (
 	"slices"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // Placeholder stands where a value was hidden.
-const Placeholder = "***REDACTED***"
+const Placeholder = spot.Placeholder
 
 // Masker hides secrets. It never changes once made, so it is safe for
 // concurrent use. A nil Masker hides nothing. Masking twice is masking once.
 type Masker struct {
 	harmless []string
-	literals *literals
+	literals *spot.Literals
 	project  project
 }
 
@@ -35,7 +38,7 @@ func New(harmlessKeys []string, secrets ...string) *Masker {
 // With returns a Masker that also hides the given secrets. One of fewer than
 // four bytes is ignored, since hiding it would only point it out.
 func (m *Masker) With(secrets ...string) *Masker {
-	return m.withLiterals(secrets, func(string) reach { return inNames })
+	return m.withLiterals(secrets, func(string) spot.Reach { return spot.InNames })
 }
 
 // WithEnv returns a Masker for a container's logs. From KEY=VALUE entries it
@@ -45,9 +48,9 @@ func (m *Masker) WithEnv(env []string) *Masker {
 	var secrets []string
 	for _, entry := range env {
 		key, value, _ := strings.Cut(entry, "=")
-		secrets = appendSecrets(secrets, key, value)
+		secrets = spot.AppendSecrets(secrets, key, value)
 	}
-	return m.withLiterals(secrets, func(string) reach { return inValues })
+	return m.withLiterals(secrets, func(string) spot.Reach { return spot.InValues })
 }
 
 // WithDotEnv returns a Masker that also hides a .env file's secrets where other
@@ -73,19 +76,19 @@ func (m *Masker) WithCompose(text string) *Masker {
 // repeating learns secrets that were found in one part of a document, for the
 // rest of it. A password such as "postgres" is not looked for in images and names.
 func (m *Masker) repeating(secrets []string) *Masker {
-	return m.withLiterals(secrets, func(secret string) reach {
-		if len(secret) < 8 || isWord(secret) {
-			return inCommands
+	return m.withLiterals(secrets, func(secret string) spot.Reach {
+		if len(secret) < 8 || ascii.IsWord(secret) {
+			return spot.InCommands
 		}
-		return inValues
+		return spot.InValues
 	})
 }
 
-func (m *Masker) withLiterals(secrets []string, reachOf func(string) reach) *Masker {
+func (m *Masker) withLiterals(secrets []string, reachOf func(string) spot.Reach) *Masker {
 	if m == nil || len(secrets) == 0 {
 		return m
 	}
-	return &Masker{harmless: m.harmless, literals: m.literals.with(secrets, reachOf), project: m.project}
+	return &Masker{harmless: m.harmless, literals: m.literals.With(secrets, reachOf), project: m.project}
 }
 
 // Text masks free text: logs, errors, descriptions. Clean text costs one scan
@@ -94,11 +97,11 @@ func (m *Masker) Text(s string) string {
 	if m == nil {
 		return s
 	}
-	found := m.literals.find(scan(s, place{}), s, inValues)
+	found := m.literals.Find(spot.InText(s), s, spot.InValues)
 	if found == nil {
 		return s
 	}
-	if masked := hide(s, merged(found)); masked != s {
+	if masked := spot.Hide(s, spot.Merge(found)); masked != s {
 		return m.apply(place{}, masked)
 	}
 	return s
@@ -106,7 +109,7 @@ func (m *Masker) Text(s string) string {
 
 // apply masks a string that stands at p.
 func (m *Masker) apply(p place, s string) string {
-	return untilStable(s, func(s string) string { return hide(s, m.spans(p, s)) })
+	return untilStable(s, func(s string) string { return spot.Hide(s, m.spans(p, s)) })
 }
 
 // untilStable masks until nothing changes: hiding one value can take away a quote or
@@ -120,46 +123,4 @@ func untilStable(s string, mask func(string) string) string {
 		s = masked
 	}
 	return Placeholder
-}
-
-// span is a range of bytes to hide.
-type span struct{ start, end int }
-
-func byStart(a, b span) int { return a.start - b.start }
-
-// merged sorts spans and joins those that touch.
-func merged(spans []span) []span {
-	if len(spans) < 2 {
-		return spans
-	}
-	slices.SortFunc(spans, byStart)
-	out := spans[:1]
-	for _, s := range spans[1:] {
-		if last := &out[len(out)-1]; s.start <= last.end {
-			last.end = max(last.end, s.end)
-		} else {
-			out = append(out, s)
-		}
-	}
-	return out
-}
-
-// hide puts a placeholder in the place of each span. Spans are merged.
-func hide(s string, spans []span) string {
-	return splice(s, spans, func(int) string { return Placeholder })
-}
-
-func splice(s string, spans []span, replacement func(i int) string) string {
-	if len(spans) == 0 {
-		return s
-	}
-	var out strings.Builder
-	done := 0
-	for i, sp := range spans {
-		out.WriteString(s[done:sp.start])
-		out.WriteString(replacement(i))
-		done = sp.end
-	}
-	out.WriteString(s[done:])
-	return out.String()
 }

@@ -3,6 +3,8 @@ package mask
 import (
 	"slices"
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // groupIndexes groups units by key, in the order of each key's first unit.
@@ -58,7 +60,7 @@ func fill(fillings map[int]filling, units []unit, group []int, originals []unit)
 	shown, wanted := map[string][]int{}, map[string][]int{}
 	for n, o := range originals {
 		if len(o.hidden) > 0 {
-			look := o.masked()[min(o.prefix, o.hidden[0].start):]
+			look := o.masked()[min(o.prefix, o.hidden[0].Start):]
 			shown[look] = append(shown[look], n)
 		}
 	}
@@ -102,7 +104,7 @@ func fill(fillings map[int]filling, units []unit, group []int, originals []unit)
 		o := &originals[n]
 		f := filling{value: u.value[:u.prefix] + o.value[o.prefix:], source: o}
 		for _, s := range o.hidden {
-			f.spans = append(f.spans, span{max(0, s.start+u.prefix-o.prefix), s.end + u.prefix - o.prefix})
+			f.spans = append(f.spans, spot.Span{Start: max(0, s.Start+u.prefix-o.prefix), End: s.End + u.prefix - o.prefix})
 		}
 		fillings[i], used[n] = f, true
 	}
@@ -112,7 +114,7 @@ func fill(fillings map[int]filling, units []unit, group []int, originals []unit)
 	for n, o := range originals {
 		if !used[n] && !o.sealed {
 			for k, label := range o.labels() {
-				pool[label] = append(pool[label], o.value[o.hidden[k].start:o.hidden[k].end])
+				pool[label] = append(pool[label], o.value[o.hidden[k].Start:o.hidden[k].End])
 			}
 		}
 	}
@@ -141,10 +143,10 @@ func fillPieces(fillings map[int]filling, units []unit, changed []int, pool map[
 			}
 			pieces[k], pool[label] = pool[label][0], pool[label][1:]
 			last[label] = pieces[k]
-			f.spans = append(f.spans, span{hole.start + growth, hole.start + growth + len(pieces[k])})
+			f.spans = append(f.spans, spot.Span{Start: hole.Start + growth, End: hole.Start + growth + len(pieces[k])})
 			growth += len(pieces[k]) - len(Placeholder)
 		}
-		f.value = splice(value, holes, func(k int) string { return pieces[k] })
+		f.value = spot.Splice(value, holes, func(k int) string { return pieces[k] })
 		fillings[i] = f
 	}
 	for label, piece := range last {
@@ -155,14 +157,14 @@ func fillPieces(fillings map[int]filling, units []unit, changed []int, pool map[
 	return 0, nil
 }
 
-func placeholders(s string) (holes []span) {
+func placeholders(s string) (holes []spot.Span) {
 	for i := 0; ; {
 		n := strings.Index(s[i:], Placeholder)
 		if n < 0 {
 			return holes
 		}
 		i += n + len(Placeholder)
-		holes = append(holes, span{i - len(Placeholder), i})
+		holes = append(holes, spot.Span{Start: i - len(Placeholder), End: i})
 	}
 }
 
@@ -170,8 +172,8 @@ func placeholders(s string) (holes []span) {
 func (u unit) labels() (labels []string) {
 	masked, growth := u.masked(), 0
 	for _, s := range u.hidden {
-		labels = append(labels, labelOf(masked, span{s.start + growth, s.start + growth + len(Placeholder)}, u.project))
-		growth += len(Placeholder) - (s.end - s.start)
+		labels = append(labels, labelOf(masked, spot.Span{Start: s.Start + growth, End: s.Start + growth + len(Placeholder)}, u.project))
+		growth += len(Placeholder) - (s.End - s.Start)
 	}
 	return labels
 }
@@ -182,12 +184,12 @@ const maxLabel = 512
 // labelOf names a placeholder by what says where its value goes: the flag or
 // name before it and, in a URL, the user and the host. The project's own
 // services count as one host, so that a wrong address can be corrected.
-func labelOf(masked string, hole span, p project) string {
+func labelOf(masked string, hole spot.Span, p project) string {
 	const spaces = " \t\r\n"
-	before := strings.TrimRight(masked[max(0, hole.start-maxLabel):hole.start], spaces+`"'\`)
+	before := strings.TrimRight(masked[max(0, hole.Start-maxLabel):hole.Start], spaces+`"'\`)
 	label := strings.TrimLeft(before[strings.LastIndexAny(before, spaces)+1:], `"'#`)
 
-	after := masked[hole.end:min(len(masked), hole.end+maxLabel)]
+	after := masked[hole.End:min(len(masked), hole.End+maxLabel)]
 	after = after[:strings.IndexAny(after+" ", spaces+`/"'`)]
 	if rest, address, ok := strings.Cut(after, "@"); ok {
 		host, port, _ := strings.Cut(address, ":")

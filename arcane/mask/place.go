@@ -2,6 +2,9 @@ package mask
 
 import (
 	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // kind is the rule that a value falls under, because of the keys above it.
@@ -46,7 +49,7 @@ func (p place) field(key string) place {
 	var buffer [24]byte
 	lower := buffer[:0]
 	for i := 0; i < len(key) && len(key) <= len(buffer); i++ {
-		if isAlnum(key[i]) {
+		if ascii.IsAlnum(key[i]) {
 			lower = append(lower, key[i]|0x20)
 		}
 	}
@@ -70,7 +73,7 @@ func (p place) field(key string) place {
 	if p.kind == pairs && next.kind != command {
 		next.kind = labelKind(key) // A label may be called anything.
 	}
-	if secretName(key) || p.kind == secret && strings.EqualFold(p.name, "credentials") {
+	if spot.SecretName(key) || p.kind == secret && strings.EqualFold(p.name, "credentials") {
 		next.kind = secret
 	}
 	return next
@@ -79,8 +82,8 @@ func (p place) field(key string) place {
 // after is the place of the item that follows item in a list.
 func (p place) after(item string) place {
 	if p.kind == command {
-		p.tool, p.flag = toolOf(p.tool, item[strings.LastIndexByte(item, '/')+1:]), ""
-		if takesSecret(p.tool, item) || takesVariable(item) {
+		p.tool, p.flag = spot.ToolOf(p.tool, item[strings.LastIndexByte(item, '/')+1:]), ""
+		if spot.TakesSecret(p.tool, item) || spot.TakesVariable(item) {
 			p.flag = item
 		}
 	}
@@ -93,11 +96,11 @@ func (p place) entry(s string) (place, int) {
 		return p, 0
 	}
 	name, _, assigns := strings.Cut(s, "=")
-	listsVariables := p.kind == environment || takesVariable(p.flag)
+	listsVariables := p.kind == environment || spot.TakesVariable(p.flag)
 	switch {
 	case listsVariables && assigns && !strings.ContainsAny(name, ": \n"):
 		return place{kind: variable, name: name}, len(name) + 1
-	case listsVariables && isName(s):
+	case listsVariables && ascii.IsName(s):
 		return place{}, 0
 	case listsVariables:
 		return place{kind: variable}, 0
@@ -105,7 +108,7 @@ func (p place) entry(s string) (place, int) {
 		return place{kind: secret, name: p.flag}, 0
 	case assigns && p.kind == pairs && !strings.ContainsAny(name, ": \n"):
 		return place{kind: labelKind(name), name: name}, len(name) + 1
-	case assigns && isName(name) && secretName(name) && p.listed && name[0] == '-':
+	case assigns && ascii.IsName(name) && spot.SecretName(name) && p.listed && name[0] == '-':
 		return place{kind: secret, name: name}, len(name) + 1
 	}
 	return p, 0
@@ -116,52 +119,52 @@ func labelKind(name string) kind {
 	switch {
 	case strings.HasPrefix(name, "com.docker."), strings.HasPrefix(name, "org.opencontainers."): // These are full of ids and digests.
 		return plain
-	case secretName(name), strings.Contains(name, ".basic_auth."), strings.Contains(name, ".basicauth.") && strings.HasPrefix(name, "caddy"):
+	case spot.SecretName(name), strings.Contains(name, ".basic_auth."), strings.Contains(name, ".basicauth.") && strings.HasPrefix(name, "caddy"):
 		return secret
-	case describes(name):
+	case spot.Describes(name):
 		return plain
 	}
 	return label
 }
 
 // spans lists, merged, what to hide of a string that stands at p.
-func (m *Masker) spans(p place, s string) []span {
+func (m *Masker) spans(p place, s string) []spot.Span {
 	found, _ := m.judge(p, s)
 	return found
 }
 
 // judge is spans that also says whether the value is hidden as a whole, and not only where it holds a secret.
-func (m *Masker) judge(p place, s string) (found []span, whole bool) {
+func (m *Masker) judge(p place, s string) (found []spot.Span, whole bool) {
 	p, start := p.entry(s)
-	r := inValues
+	r := spot.InValues
 	switch {
 	case p.kind == opaque && s != "":
-		return []span{{0, len(s)}}, true
+		return []spot.Span{{Start: 0, End: len(s)}}, true
 	case p.kind == document:
 		return m.configSpans(s, false), false
 	case p.kind == variable:
 		found, whole = m.variableSpans(p.name, s, start, 0)
-	case p.kind == secret && !harmlessValue(s[start:]):
-		found, whole = appendValue(nil, s, start, len(s)), true
+	case p.kind == secret && !spot.HarmlessValue(s[start:]):
+		found, whole = spot.AppendValue(nil, s, start, len(s)), true
 	case p.kind == command:
-		found, r = appendGenerated(scan(s, p), s, 0), inCommands
+		found, r = spot.AppendGenerated(spot.InCommand(s, p.tool), s, 0), spot.InCommands
 	case p.kind == label:
-		found = appendGenerated(scan(s, p), s, start)
+		found = spot.AppendGenerated(spot.InText(s), s, start)
 	case p.kind == keyName:
-		found, r = scan(s, p), inNames
+		found, r = spot.InText(s), spot.InNames
 	default:
-		found = scan(s, p)
+		found = spot.InText(s)
 	}
 	if whole {
-		r = inNames
+		r = spot.InNames
 	}
-	return merged(m.literals.find(found, s, r)), whole
+	return spot.Merge(m.literals.Find(found, s, r)), whole
 }
 
 // learn appends the secrets that a string at p shows to be secrets.
 func (p place) learn(secrets []string, s string) []string {
 	if p, start := p.entry(s); p.kind == variable {
-		return appendSecrets(secrets, p.name, s[start:])
+		return spot.AppendSecrets(secrets, p.name, s[start:])
 	}
 	return secrets
 }

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 	"github.com/rarcane-go/rarcane/arcane/internal/yamldoc"
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 // RestoreCompose gives each placeholder in edited the value that the same
@@ -53,8 +55,8 @@ func (m *Masker) restoreMended(edited, original string) (string, error) {
 	shown := m.Compose(restored)
 	for _, u := range brokenUnits(m, original) {
 		for _, s := range u.hidden {
-			piece := u.value[s.start:s.end]
-			if _, readable := looks.Readable(u.setting, piece); !readable && (isUpperName(u.setting) || secretName(u.setting)) &&
+			piece := u.value[s.Start:s.End]
+			if _, readable := looks.Readable(u.setting, piece); !readable && (ascii.IsUpperName(u.setting) || spot.SecretName(u.setting)) &&
 				strings.Contains(shown, piece) && !strings.Contains(edited, piece) && !strings.ContainsAny(piece, "#{[") {
 				return "", fmt.Errorf("%s: %w", u.key, errExposed)
 			}
@@ -74,8 +76,8 @@ const remnant = "*REDACTED*"
 // filling is an edited unit with its hidden values back.
 type filling struct {
 	value  string
-	spans  []span // where they are in value
-	source *unit  // the original, when the unit is unchanged
+	spans  []spot.Span // where they are in value
+	source *unit       // the original, when the unit is unchanged
 }
 
 func (m *Masker) restore(edited, original string, read reader) (string, error) {
@@ -120,9 +122,9 @@ var (
 )
 
 func refusal(edited string, u unit, err error) error {
-	line := envfile.Line(edited, u.start+max(0, strings.Index(edited[u.start:u.end], Placeholder)))
+	line := envfile.Line(edited, u.Start+max(0, strings.Index(edited[u.Start:u.End], Placeholder)))
 	if u.key == unreadable && u.value != Placeholder {
-		return fmt.Errorf("line %d: %w", envfile.Line(edited, u.start), errSyntax)
+		return fmt.Errorf("line %d: %w", envfile.Line(edited, u.Start), errSyntax)
 	}
 	return fmt.Errorf("%s (line %d): %w", u.key, line, err)
 }
@@ -130,7 +132,7 @@ func refusal(edited string, u unit, err error) error {
 // text is how a filling is written in the place of u.
 func (f filling) text(u unit, original string, keepLines bool) string {
 	if o := f.source; o != nil {
-		raw := original[o.start:o.end]
+		raw := original[o.Start:o.End]
 		sameSyntax := o.prefix == u.prefix && o.flow == u.flow && (o.style == verbatim) == (u.style == verbatim)
 		if sameSyntax && (keepLines || u.style == verbatim || !strings.ContainsAny(raw, "\r\n")) {
 			return raw
@@ -169,8 +171,8 @@ func verify(edited string, units []unit, fillings map[int]filling, after []unit)
 func (f filling) hiddenIn(u unit) bool {
 	if f.source == nil {
 		// Exactly, so that nothing was joined to a piece.
-		return len(u.readable) == 0 && !slices.ContainsFunc(f.spans, func(s span) bool {
-			i, ok := slices.BinarySearchFunc(u.hidden, s, byStart)
+		return len(u.readable) == 0 && !slices.ContainsFunc(f.spans, func(s spot.Span) bool {
+			i, ok := slices.BinarySearchFunc(u.hidden, s, spot.ByStart)
 			return !ok || u.hidden[i] != s
 		})
 	}
@@ -179,5 +181,5 @@ func (f filling) hiddenIn(u unit) bool {
 			return false
 		}
 	}
-	return slices.Equal(merged(slices.Concat(u.hidden, f.spans)), u.hidden)
+	return slices.Equal(spot.Merge(slices.Concat(u.hidden, f.spans)), u.hidden)
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // hiddenLine is a line that holds a placeholder, without its indentation and comment marks.
 type hiddenLine struct {
-	span      // in the masked text
+	spot.Span // in the masked text
 	commented bool
 	unmasked  string // empty if it is not known, or is more than one line
 }
@@ -26,14 +28,14 @@ func (m *Masker) restoreToggling(edited, original string, read reader) (string, 
 		return m.restore(edited, original, read)
 	}
 	// The other values go back first, while a harmless word holds each line's place.
-	spans, standIns := make([]span, len(lines)), make([]string, len(lines))
+	spans, standIns := make([]spot.Span, len(lines)), make([]string, len(lines))
 	var toMasked, toUnmasked []string
 	for i, line := range lines {
-		shown := edited[line.start:line.end]
-		spans[i], standIns[i] = line.span, strings.ReplaceAll(shown, Placeholder, fmt.Sprintf("held%dx%dplace", len(edited), i))
+		shown := edited[line.Start:line.End]
+		spans[i], standIns[i] = line.Span, strings.ReplaceAll(shown, Placeholder, fmt.Sprintf("held%dx%dplace", len(edited), i))
 		toMasked, toUnmasked = append(toMasked, standIns[i], shown), append(toUnmasked, standIns[i], line.unmasked)
 	}
-	held, err := m.restore(splice(edited, spans, func(i int) string { return standIns[i] }), original, read)
+	held, err := m.restore(spot.Splice(edited, spans, func(i int) string { return standIns[i] }), original, read)
 	if err != nil {
 		return "", err
 	}
@@ -41,7 +43,7 @@ func (m *Masker) restoreToggling(edited, original string, read reader) (string, 
 	unquote := strings.NewReplacer(`"`, "", "'", "")
 	want := m.maskFile(strings.NewReplacer(toMasked...).Replace(held), read)
 	if unquote.Replace(m.maskFile(restored, read)) != unquote.Replace(want) || strings.Contains(restored, fmt.Sprintf("held%dx", len(edited))) {
-		return "", fmt.Errorf("line %d: %w", envfile.Line(edited, lines[0].start), errToggled)
+		return "", fmt.Errorf("line %d: %w", envfile.Line(edited, lines[0].Start), errToggled)
 	}
 	return restored, nil
 }
@@ -51,11 +53,11 @@ func (m *Masker) restoreToggling(edited, original string, read reader) (string, 
 func toggledLines(edited string, before map[string][]hiddenLine) (toggled []hiddenLine) {
 	lines, count := placeholderLines(edited), map[string]int{}
 	for _, line := range lines {
-		count[edited[line.start:line.end]]++
+		count[edited[line.Start:line.End]]++
 	}
 	seen := map[string]int{}
 	for _, line := range lines {
-		shown := edited[line.start:line.end]
+		shown := edited[line.Start:line.End]
 		if seen[shown]++; count[shown] != len(before[shown]) {
 			continue
 		}
@@ -69,10 +71,10 @@ func toggledLines(edited string, before map[string][]hiddenLine) (toggled []hidd
 }
 
 func placeholderLines(text string) (lines []hiddenLine) {
-	for i := 0; i < len(text); i = lineEnd(text, i) + 1 {
-		start, end := skip(text, i, func(c byte) bool { return isBlank(c) || c == '#' }), lineEnd(text, i)
+	for i := 0; i < len(text); i = ascii.LineEnd(text, i) + 1 {
+		start, end := ascii.Skip(text, i, func(c byte) bool { return ascii.IsBlank(c) || c == '#' }), ascii.LineEnd(text, i)
 		if strings.Contains(text[start:end], Placeholder) {
-			lines = append(lines, hiddenLine{span: span{start, end}, commented: strings.Contains(text[i:start], "#")})
+			lines = append(lines, hiddenLine{Span: spot.Span{Start: start, End: end}, commented: strings.Contains(text[i:start], "#")})
 		}
 	}
 	return lines
@@ -80,34 +82,34 @@ func placeholderLines(text string) (lines []hiddenLine) {
 
 // hiddenLines lists the lines of a file that masking changes, by how they are shown.
 func (m *Masker) hiddenLines(original string, read reader) map[string][]hiddenLine {
-	var spans []span
+	var spans []spot.Span
 	var texts []string
 	for _, u := range read(m, original) {
 		if u.style != verbatim && len(u.hidden) > 0 {
-			spans, texts = append(spans, u.span), append(texts, u.write(u.masked()))
+			spans, texts = append(spans, u.Span), append(texts, u.write(u.masked()))
 			continue
 		}
 		for _, s := range u.hidden {
-			from := u.start + len(u.quote)
-			spans, texts = append(spans, span{from + s.start, from + s.end}), append(texts, Placeholder)
+			from := u.Start + len(u.quote)
+			spans, texts = append(spans, spot.Span{Start: from + s.Start, End: from + s.End}), append(texts, Placeholder)
 		}
 	}
-	masked := splice(original, spans, func(i int) string { return texts[i] })
+	masked := spot.Splice(original, spans, func(i int) string { return texts[i] })
 
 	lines, next, growth := map[string][]hiddenLine{}, 0, 0
 	// inOriginal translates offsets of masked, which must come in order.
 	inOriginal := func(offset int) int {
-		for ; next < len(spans) && spans[next].start+growth < offset; next++ {
-			growth += len(texts[next]) - (spans[next].end - spans[next].start)
+		for ; next < len(spans) && spans[next].Start+growth < offset; next++ {
+			growth += len(texts[next]) - (spans[next].End - spans[next].Start)
 		}
 		return min(max(0, offset-growth), len(original))
 	}
 	for _, line := range placeholderLines(masked) {
-		start := inOriginal(line.start)
-		if unmasked := original[start:max(start, inOriginal(line.end))]; !strings.ContainsAny(unmasked, "\r\n") {
+		start := inOriginal(line.Start)
+		if unmasked := original[start:max(start, inOriginal(line.End))]; !strings.ContainsAny(unmasked, "\r\n") {
 			line.unmasked = unmasked
 		}
-		shown := masked[line.start:line.end]
+		shown := masked[line.Start:line.End]
 		lines[shown] = append(lines[shown], line)
 	}
 	return lines

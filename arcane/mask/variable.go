@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
 // project is what compose files tell about the values and files beside them.
@@ -45,7 +47,7 @@ func (p project) note(keys []string, value string) {
 	case keys[2] == "image", keys[2] == "ports", keys[2] == "volumes":
 		for _, after := range strings.Split(value, "$")[1:] {
 			after = strings.TrimPrefix(after, "{")
-			p[fact{isOpenVariable, after[:skip(after, 0, isVarByte)]}] = true
+			p[fact{isOpenVariable, after[:ascii.Skip(after, 0, ascii.IsVarByte)]}] = true
 		}
 	}
 }
@@ -63,61 +65,61 @@ func (m *Masker) inProject(p project) *Masker {
 
 // variableSpans lists what to hide of the value of a variable, which is s from
 // start on. whole says that the value is not readable at all.
-func (m *Masker) variableSpans(name, s string, start, depth int) (found []span, whole bool) {
+func (m *Masker) variableSpans(name, s string, start, depth int) (found []spot.Span, whole bool) {
 	value := s[start:]
 	if slices.Contains(m.harmless, name) {
-		return shifted(scan(value, place{}), start), false
+		return spot.Shift(spot.InText(value), start), false
 	}
 	blanked, defaults := blankReferences(value)
-	if len(defaults) == 1 && defaults[0].end == len(value) && defaults[0].start == 0 && depth < maxNesting {
+	if len(defaults) == 1 && defaults[0].End == len(value) && defaults[0].Start == 0 && depth < spot.MaxNesting {
 		// In NAME: ${OTHER:-default}, either name may speak for the default if the other does not speak against it.
 		ref := defaults[0]
-		for _, names := range [][2]string{{name, ref.name}, {ref.name, name}} {
+		for _, names := range [][2]string{{name, ref.Name}, {ref.Name, name}} {
 			if looks.NamesSecret(names[1]) && names[0] != names[1] || looks.Suspect(names[1]) && !looks.Suspect(names[0]) {
 				continue
 			}
-			if found, whole := m.variableSpans(names[0], s[:len(s)-1], start+ref.fallback, depth+maxNesting/2); !whole {
+			if found, whole := m.variableSpans(names[0], s[:len(s)-1], start+ref.Fallback, depth+spot.MaxNesting/2); !whole {
 				return found, false
 			}
 		}
 	}
 	parts, readable := looks.Readable(name, blanked)
 	if !readable && !m.project.explains(name, blanked) {
-		return appendValue(nil, s, start, len(s)), true
+		return spot.AppendValue(nil, s, start, len(s)), true
 	}
 	for _, part := range parts {
-		found = appendValue(found, s, start+part.Start, start+part.End)
+		found = spot.AppendValue(found, s, start+part.Start, start+part.End)
 	}
 	for _, ref := range defaults {
-		inner, _ := m.variableSpans(ref.name, s[:start+ref.end-1], start+ref.fallback, maxNesting)
+		inner, _ := m.variableSpans(ref.Name, s[:start+ref.End-1], start+ref.Fallback, spot.MaxNesting)
 		found = append(found, inner...)
 	}
-	return append(found, shifted(scan(value, place{}), start)...), false
+	return append(found, spot.Shift(spot.InText(value), start)...), false
 }
 
 // explains reports whether a value is a service's name, or is in plain view elsewhere.
 func (p project) explains(name, value string) bool {
 	host, port, _ := strings.Cut(value, ":")
-	service := p.has(isService, host) && (port == "" || len(port) <= 5 && all(port, isDigit))
+	service := p.has(isService, host) && (port == "" || len(port) <= 5 && ascii.All(port, ascii.IsDigit))
 	return (service || p.has(isOpenVariable, name) && looks.Plain(value)) && !looks.Suspect(name)
 }
 
 // blankReferences blanks out the references and placeholders of a value, and
 // lists the references that have a default.
-func blankReferences(value string) (string, []reference) {
+func blankReferences(value string) (string, []spot.Reference) {
 	if !strings.ContainsAny(value, "$*") {
 		return value, nil
 	}
-	var blanks []span
-	var defaults []reference
+	var blanks []spot.Span
+	var defaults []spot.Reference
 	for i := 0; i < len(value); i++ {
 		end := i
-		if ref, ok := referenceAt(value, i); ok {
-			if end = ref.end; ref.fallback > 0 {
+		if ref, ok := spot.ReferenceAt(value, i); ok {
+			if end = ref.End; ref.Fallback > 0 {
 				defaults = append(defaults, ref)
 			}
-		} else if name := value[i+1:]; value[i] == '$' && isUpperName(name[:skip(name, 0, isVarByte)]) {
-			end = skip(value, i+1, isVarByte)
+		} else if name := value[i+1:]; value[i] == '$' && ascii.IsUpperName(name[:ascii.Skip(name, 0, ascii.IsVarByte)]) {
+			end = ascii.Skip(value, i+1, ascii.IsVarByte)
 		} else if strings.HasPrefix(value[i:], Placeholder) {
 			end = i + len(Placeholder)
 		} else if strings.HasPrefix(value[i:], "$$") {
@@ -125,16 +127,8 @@ func blankReferences(value string) (string, []reference) {
 			continue
 		}
 		if end > i {
-			blanks, i = append(blanks, span{i, end}), end-1
+			blanks, i = append(blanks, spot.Span{Start: i, End: end}), end-1
 		}
 	}
-	return splice(value, blanks, func(i int) string { return strings.Repeat(looks.Blank, blanks[i].end-blanks[i].start) }), defaults
-}
-
-// shifted moves spans, in place, by an offset.
-func shifted(spans []span, by int) []span {
-	for i := range spans {
-		spans[i] = span{spans[i].start + by, spans[i].end + by}
-	}
-	return spans
+	return spot.Splice(value, blanks, func(i int) string { return strings.Repeat(looks.Blank, blanks[i].End-blanks[i].Start) }), defaults
 }

@@ -9,9 +9,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
 	"github.com/rarcane-go/rarcane/arcane/internal/envfile"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 	"github.com/rarcane-go/rarcane/arcane/internal/yamldoc"
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
 )
 
 // ownName ends the path of a key itself, as against its value.
@@ -95,13 +97,13 @@ func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool) {
 		for pair := range slices.Chunk(n.Content, 2) {
 			key, keyPlace := f.valueOf(pair[0]), place{kind: keyName}
 			name, _, assigns := strings.Cut(key, "=")
-			if assigns && (p.kind == environment || isUpperName(name)) {
+			if assigns && (p.kind == environment || ascii.IsUpperName(name)) {
 				keyPlace = place{kind: environment} // YAML reads "- A=b: c" as a key and a value.
 			}
 			if p.kind == opaque || p.kind == variable {
 				name, keyPlace = "", p
 			}
-			below, valuePlace := append(slices.Clip(path), hide(name, merged(scan(name, place{})))), composeField(p, path, key)
+			below, valuePlace := append(slices.Clip(path), spot.Hide(name, spot.Merge(spot.InText(name)))), composeField(p, path, key)
 			if pair[0].Tag == "!!merge" {
 				below, valuePlace = path, p
 			}
@@ -114,7 +116,7 @@ func (f *yamlFile) visit(n *yaml.Node, path []string, p place, flow bool) {
 // composeField is field with what is particular to a compose file.
 func composeField(p place, path []string, key string) place {
 	next := p.field(key)
-	_, word := lastWord(key)
+	_, word := spot.LastWord(key)
 	name, _, _ := strings.Cut(key, "=")
 	switch {
 	case p.kind == opaque || p.kind == variable || p.kind == environment:
@@ -124,9 +126,9 @@ func composeField(p place, path []string, key string) place {
 		next.kind = opaque
 	case key == "content":
 		next.kind = document
-	case strings.HasPrefix(key, "x-") && oneOf(word, []string{"env", "envs", "environment", "vars", "variables"}):
+	case strings.HasPrefix(key, "x-") && ascii.OneOf(word, []string{"env", "envs", "environment", "vars", "variables"}):
 		next.kind = environment
-	case isUpperName(name):
+	case ascii.IsUpperName(name):
 		next.kind = variable // in an x- block, or under a misspelt key
 	case next.kind == opaque, next.kind == files:
 		next.kind = plain
@@ -152,7 +154,7 @@ func (f *yamlFile) use(n *yaml.Node, path string, p place, flow bool) {
 		s = &scalar{node: n, value: f.valueOf(n), flow: flow}
 		f.byNode[n], f.scalars = s, append(f.scalars, s)
 	}
-	if name, _, assigns := strings.Cut(s.value, "="); (p.kind == plain || p.kind == label) && p.listed && assigns && isUpperName(name) {
+	if name, _, assigns := strings.Cut(s.value, "="); (p.kind == plain || p.kind == label) && p.listed && assigns && ascii.IsUpperName(name) {
 		p.kind = environment
 	}
 	if n.Tag == "!!null" && n.Style == 0 {

@@ -1,6 +1,10 @@
-package mask
+package spot
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+)
 
 // scanner finds secrets in free text, one word at a time. Each rule is given a
 // word as s[i:j] and returns where to go on, or 0 if it does not apply.
@@ -10,22 +14,28 @@ type scanner struct {
 	tool       string // the last program seen whose short flags are known
 	toolFrom   int    // where the search for that program goes on
 	variableAt int    // where the word after -e starts
-	found      []span
+	found      []Span
 }
 
 // nameBytes is isNameByte as a table, for the loop that every byte of every result passes.
 var nameBytes = func() (table [256]bool) {
 	for c := range table {
-		table[c] = isNameByte(byte(c))
+		table[c] = ascii.IsNameByte(byte(c))
 	}
 	return table
 }()
 
-func scan(s string, p place) []span {
+// InText lists the secrets that free text gives away by their names and shapes.
+func InText(s string) []Span { return scan(s, false, "") }
+
+// InCommand is inText for a command line, or for one argument of the given program.
+func InCommand(s, tool string) []Span { return scan(s, true, tool) }
+
+func scan(s string, command bool, tool string) []Span {
 	if isKeyLine(s) {
-		return []span{{0, len(s)}}
+		return []Span{{0, len(s)}}
 	}
-	sc := scanner{s: s, command: p.kind == command, tool: p.tool, variableAt: -1}
+	sc := scanner{s: s, command: command, tool: tool, variableAt: -1}
 	for i := 0; i < len(s); {
 		j := i
 		for j < len(s) && nameBytes[s[j]] {
@@ -49,8 +59,8 @@ func (sc *scanner) word(i, j int) int {
 		return sc.hide(i, i+len(strings.TrimRight(word, ".")))
 	}
 	if i >= 2 && s[i-1] == '{' {
-		if ref, ok := referenceAt(s, i-2); ok && secretName(ref.name) {
-			return sc.hide(i-2, ref.end)
+		if ref, ok := ReferenceAt(s, i-2); ok && SecretName(ref.Name) {
+			return sc.hide(i-2, ref.End)
 		}
 	}
 	if word[0] == '-' {
@@ -58,7 +68,7 @@ func (sc *scanner) word(i, j int) int {
 			return next
 		}
 	}
-	switch next := at(s, j); {
+	switch next := ascii.At(s, j); {
 	case next == ':' && strings.HasPrefix(s[j:], "://"):
 		return sc.url(i, j)
 	case next == '@' && (strings.HasPrefix(s[j:], "@tcp(") || strings.HasPrefix(s[j:], "@unix(")):
@@ -67,7 +77,7 @@ func (sc *scanner) word(i, j int) int {
 		return sc.privateKey(j)
 	case next == ' ' && len(word) == 6 && strings.EqualFold(word, "bearer"):
 		return sc.bearer(j + 1)
-	case next == '$' && at(s, i-1) == '$':
+	case next == '$' && ascii.At(s, i-1) == '$':
 		return sc.passwordHash(i, j)
 	case next == 0:
 		return 0
@@ -81,7 +91,7 @@ func (sc *scanner) word(i, j int) int {
 // hide hides a value, leaving its references and what another program has already starred out.
 func (sc *scanner) hide(start, end int) int {
 	if value := sc.s[start:end]; value != "***" {
-		sc.found = appendValue(sc.found, sc.s, start, end)
+		sc.found = AppendValue(sc.found, sc.s, start, end)
 	}
 	return end
 }
@@ -89,50 +99,50 @@ func (sc *scanner) hide(start, end int) int {
 // assignment handles name=value, name: value and their quoted forms.
 func (sc *scanner) assignment(i, j int) int {
 	s, name := sc.s, sc.s[i:j]
-	closed := j + quoteLen(s, j)
-	sep := skip(s, closed, isBlank)
-	if at(s, sep) != '=' && at(s, sep) != ':' {
+	closed := j + ascii.QuoteLen(s, j)
+	sep := ascii.Skip(s, closed, ascii.IsBlank)
+	if ascii.At(s, sep) != '=' && ascii.At(s, sep) != ':' {
 		return 0
 	}
-	before, quoted, equals := at(s, i-1), closed > j, s[sep] == '='
+	before, quoted, equals := ascii.At(s, i-1), closed > j, s[sep] == '='
 	inQuery := equals && (before == '?' || before == '&')
 	switch {
 	case i == sc.variableAt && equals:
 		return sc.variable(name, i, sep+1)
-	case inQuery && oneOf(name, []string{"key", "sig", "signature", "x-amz-signature"}):
-	case before == '$' || before == '/' && !equals || name == "PASS" && !equals || !secretName(name):
+	case inQuery && ascii.OneOf(name, []string{"key", "sig", "signature", "x-amz-signature"}):
+	case before == '$' || before == '/' && !equals || name == "PASS" && !equals || !SecretName(name):
 		return 0
 	}
 
 	v := sep + 1
-	if !equals && !quoted && !isBlank(at(s, v)) && !oneOf(name, []string{"password", "passwd", "authorization", "x-api-key"}) {
+	if !equals && !quoted && !ascii.IsBlank(ascii.At(s, v)) && !ascii.OneOf(name, []string{"password", "passwd", "authorization", "x-api-key"}) {
 		return 0 // token:ci, secret:NAME, image:tag
 	}
 	if !equals || sep > closed {
-		v = skip(s, v, func(c byte) bool { return isBlank(c) || equals && c == '>' })
+		v = ascii.Skip(s, v, func(c byte) bool { return ascii.IsBlank(c) || equals && c == '>' })
 	}
 	stop := " \t"
 	switch {
 	case quoted:
 		stop = " \t,}"
-	case isQuote(before):
+	case ascii.IsQuote(before):
 		stop = s[i-1 : i]
 	case inQuery:
 		stop = " \t&\"'"
 	case before == ',':
 		stop = " \t,"
-	case !equals && startsLine(s, i), strings.EqualFold(name, "cookie"):
+	case !equals && StartsLine(s, i), strings.EqualFold(name, "cookie"):
 		stop = ""
 	}
-	if endsWithAny(name, []string{"authorization"}) {
+	if ascii.EndsWithAny(name, []string{"authorization"}) {
 		v = afterScheme(s, v)
 	}
 	if !equals && !quoted {
-		if v = afterAnchor(s, v); isStructure(s, v) || !sc.command && isProse(s, v, stop != "" && isWord(name)) {
+		if v = AfterAnchor(s, v); isStructure(s, v) || !sc.command && IsProse(s, v, stop != "" && ascii.IsWord(name)) {
 			return 0
 		}
 	}
-	if c := at(s, v); quoted && (c == '{' || c == '[') {
+	if c := ascii.At(s, v); quoted && (c == '{' || c == '[') {
 		return 0
 	}
 	return sc.value(v, stop)
@@ -140,8 +150,8 @@ func (sc *scanner) assignment(i, j int) int {
 
 // value hides the quoted or bare value that starts at v.
 func (sc *scanner) value(v int, stop string) int {
-	start, end := valueAt(sc.s, v, stop)
-	if value := sc.s[start:end]; harmlessValue(value) || standsForValue(value) {
+	start, end := ValueAt(sc.s, v, stop)
+	if value := sc.s[start:end]; HarmlessValue(value) || standsForValue(value) {
 		return end
 	}
 	return sc.hide(start, end)
@@ -150,22 +160,22 @@ func (sc *scanner) value(v int, stop string) int {
 // standsForValue reports whether s is a usage line's <token>, or a shell's variable as a compose file writes it.
 func standsForValue(s string) bool {
 	if name, ok := strings.CutPrefix(s, "$$"); ok {
-		return isUpperName(strings.Trim(name, "{}")) && strings.Contains(name, "_")
+		return ascii.IsUpperName(strings.Trim(name, "{}")) && strings.Contains(name, "_")
 	}
-	return at(s, 0) == '<' && s[len(s)-1] == '>' && isName(s[1:len(s)-1])
+	return ascii.At(s, 0) == '<' && s[len(s)-1] == '>' && ascii.IsName(s[1:len(s)-1])
 }
 
-// valueAt bounds a value. A bare one ends at a byte of stop or with its line.
-func valueAt(s string, v int, stop string) (start, end int) {
-	if n := quoteLen(s, v); n > 0 && stop != s[v:v+n] {
-		for end = v + n; end < len(s) && !isBreak(s[end]) && !strings.HasPrefix(s[end:], s[v:v+n]); end++ {
+// ValueAt bounds a value. A bare one ends at a byte of stop or with its line.
+func ValueAt(s string, v int, stop string) (start, end int) {
+	if n := ascii.QuoteLen(s, v); n > 0 && stop != s[v:v+n] {
+		for end = v + n; end < len(s) && !ascii.IsBreak(s[end]) && !strings.HasPrefix(s[end:], s[v:v+n]); end++ {
 			if s[end] == '\\' && s[v] != '\'' && end+1 < len(s) {
 				end++
 			}
 		}
 		return v + n, end
 	}
-	end, kept := skipValue(s, v, func(c byte) bool { return !isBreak(c) && strings.IndexByte(stop, c) < 0 })
+	end, kept := skipValue(s, v, func(c byte) bool { return !ascii.IsBreak(c) && strings.IndexByte(stop, c) < 0 })
 	if comment := strings.Index(s[v:end], " #"); comment >= 0 && stop == "" {
 		end = v + comment
 	}
@@ -175,31 +185,20 @@ func valueAt(s string, v int, stop string) (start, end int) {
 	return v, end
 }
 
-// quoteLen is the length of the quote at i, which in nested JSON is \".
-func quoteLen(s string, i int) int {
-	switch {
-	case isQuote(at(s, i)):
-		return 1
-	case at(s, i) == '\\' && at(s, i+1) == '"':
-		return 2
-	}
-	return 0
-}
-
-// startsLine reports whether only indentation, list and diff marks come before i.
-func startsLine(s string, i int) bool {
+// StartsLine reports whether only indentation, list and diff marks come before i.
+func StartsLine(s string, i int) bool {
 	for i > 0 && strings.IndexByte(" \t-+#", s[i-1]) >= 0 {
 		i--
 	}
-	return i == 0 || isBreak(s[i-1])
+	return i == 0 || ascii.IsBreak(s[i-1])
 }
 
-// afterAnchor steps over a YAML anchor that has a value after it.
-func afterAnchor(s string, v int) int {
-	if at(s, v) != '&' {
+// AfterAnchor steps over a YAML anchor that has a value after it.
+func AfterAnchor(s string, v int) int {
+	if ascii.At(s, v) != '&' {
 		return v
 	}
-	if after := skip(s, v+1, isNameByte); at(s, after) == ' ' && at(s, after+1) > ' ' && s[after+1] != '#' {
+	if after := ascii.Skip(s, v+1, ascii.IsNameByte); ascii.At(s, after) == ' ' && ascii.At(s, after+1) > ' ' && s[after+1] != '#' {
 		return after + 1
 	}
 	return v
@@ -207,19 +206,19 @@ func afterAnchor(s string, v int) int {
 
 // isStructure reports whether a YAML list, map, block, alias or comment starts at v.
 func isStructure(s string, v int) bool {
-	switch c, next := at(s, v), at(s, v+1); c {
+	switch c, next := ascii.At(s, v), ascii.At(s, v+1); c {
 	case '[', '{':
-		end := lineEnd(s[:min(len(s), v+256)], v)
+		end := ascii.LineEnd(s[:min(len(s), v+256)], v)
 		return end == v+1 || s[end-1] == c+2
 	case '|', '>':
-		return next == 0 || isSpace(next) || next == '-' || next == '+'
+		return next == 0 || ascii.IsSpace(next) || next == '-' || next == '+'
 	case '#':
 		return next == ' '
 	case '!': // Home Assistant's way to name a secret that is kept elsewhere
 		return strings.HasPrefix(s[v:], "!secret ")
 	case '*':
-		end := skip(s, v+1, func(c byte) bool { return isLower(c) || c == '-' || c == '_' })
-		return end > v+1 && (end == len(s) || isSpace(s[end]))
+		end := ascii.Skip(s, v+1, func(c byte) bool { return ascii.IsLower(c) || c == '-' || c == '_' })
+		return end > v+1 && (end == len(s) || ascii.IsSpace(s[end]))
 	}
 	return false
 }
@@ -231,14 +230,14 @@ var proseWords = []string{
 	"unknown", "use", "value", "variable", "want", "was", "with",
 }
 
-// isProse reports whether what follows a secret-looking word is a sentence going
+// IsProse reports whether what follows a secret-looking word is a sentence going
 // on. In the middle of a sentence, any two ordinary words are taken for one.
-func isProse(s string, v int, midSentence bool) bool {
-	end := skip(s, v, isLetter)
-	if next := at(s, end); end == v || next != 0 && !isSpace(next) && (strings.IndexByte(",.;:", next) < 0 || at(s, end+1) > ' ') {
+func IsProse(s string, v int, midSentence bool) bool {
+	end := ascii.Skip(s, v, ascii.IsLetter)
+	if next := ascii.At(s, end); end == v || next != 0 && !ascii.IsSpace(next) && (strings.IndexByte(",.;:", next) < 0 || ascii.At(s, end+1) > ' ') {
 		return false
 	}
 	word := s[v:end]
-	return oneOf(word, proseWords) || oneOf(word, states) ||
-		midSentence && all(word, isLower) && at(s, end) == ' ' && isLower(at(s, end+1)) && at(s, skip(s, end+1, isNameByte)) != '='
+	return ascii.OneOf(word, proseWords) || ascii.OneOf(word, states) ||
+		midSentence && ascii.All(word, ascii.IsLower) && ascii.At(s, end) == ' ' && ascii.IsLower(ascii.At(s, end+1)) && ascii.At(s, ascii.Skip(s, end+1, ascii.IsNameByte)) != '='
 }

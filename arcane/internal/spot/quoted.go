@@ -1,6 +1,10 @@
-package mask
+package spot
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+)
 
 // parseError hides what Arcane's .env and YAML parsers quote of a file. No
 // quote or line break in there can be trusted, so all the rest goes.
@@ -22,7 +26,7 @@ func (sc *scanner) parseError(i, j int) int {
 	case "str":
 		phrase = "str `"
 	default:
-		if at(s, i-1) == '[' && s[j] == ':' && all(s[i:j], isDigit) {
+		if ascii.At(s, i-1) == '[' && s[j] == ':' && ascii.All(s[i:j], ascii.IsDigit) {
 			return sc.excerpt(j)
 		}
 		return 0
@@ -36,12 +40,12 @@ func (sc *scanner) parseError(i, j int) int {
 // excerpt hides the numbered source lines that follow a YAML error's "[line:column] cause".
 func (sc *scanner) excerpt(colon int) int {
 	s := sc.s
-	end := skip(s, colon+1, isDigit)
+	end := ascii.Skip(s, colon+1, ascii.IsDigit)
 	if end == colon+1 || !strings.HasPrefix(s[end:], "] ") {
 		return 0
 	}
 	cause, _, ok := strings.Cut(s[end:min(len(s), end+300)], " | ")
-	if !ok || !isDigit(cause[len(cause)-1]) {
+	if !ok || !ascii.IsDigit(cause[len(cause)-1]) {
 		return 0
 	}
 	if quote := strings.IndexByte(cause, '"'); quote >= 0 {
@@ -51,8 +55,8 @@ func (sc *scanner) excerpt(colon int) int {
 }
 
 func (sc *scanner) hideRest(from int) int {
-	if from = skip(sc.s, from, isSpace); from < len(sc.s) {
-		sc.found = append(sc.found, span{from, len(sc.s)})
+	if from = ascii.Skip(sc.s, from, ascii.IsSpace); from < len(sc.s) {
+		sc.found = append(sc.found, Span{from, len(sc.s)})
 	}
 	return len(sc.s)
 }

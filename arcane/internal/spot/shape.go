@@ -1,10 +1,11 @@
-package mask
+package spot
 
 import (
 	"slices"
 	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
 )
 
 // tokenPrefixes start the credentials of services that a homelab talks to.
@@ -20,11 +21,11 @@ func isToken(word string) bool {
 	}
 	switch word[:3] {
 	case "arc": // Arcane's API keys
-		return word[3] == '_' && len(word) >= 36 && all(strings.TrimRight(word[4:], "."), isAlnum)
+		return word[3] == '_' && len(word) >= 36 && ascii.All(strings.TrimRight(word[4:], "."), ascii.IsAlnum)
 	case "eyJ": // a JWT
 		return strings.Count(word, ".") >= 2
 	case "AKI": // an AWS access key
-		return len(word) == 20 && isUpperName(word)
+		return len(word) == 20 && ascii.IsUpperName(word)
 	}
 	return strings.IndexByte("gdxst", word[0]) >= 0 &&
 		slices.ContainsFunc(tokenPrefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
@@ -45,11 +46,11 @@ var notifiers = []string{
 // escape their passwords, so these run to the last @, past any / or #.
 func (sc *scanner) url(i, j int) int {
 	s, start := sc.s, j+len("://")
-	if oneOf(s[i:j], notifiers) && quoteLen(s, start) == 0 {
+	if ascii.OneOf(s[i:j], notifiers) && ascii.QuoteLen(s, start) == 0 {
 		return sc.value(start, " \t\"'")
 	}
 	sign, end := -1, start
-	for ; end < len(s) && !isSpace(s[end]) && s[end] != '"' && !strings.HasPrefix(s[end:], "://"); end++ {
+	for ; end < len(s) && !ascii.IsSpace(s[end]) && s[end] != '"' && !strings.HasPrefix(s[end:], "://"); end++ {
 		if s[end] == '@' && !strings.HasPrefix(s[end:], "@sha256:") && (sign < 0 || s[end-1] != '/') {
 			sign = end
 		}
@@ -64,11 +65,11 @@ func (sc *scanner) url(i, j int) int {
 	}
 	colon, _ := skipValue(s[:sign], start, func(c byte) bool { return c != ':' && c != '/' && c != '?' })
 	switch user := s[start:colon]; {
-	case colon == sign && (len(user) >= 16 || strings.HasPrefix(s[i:j], "http") && !all(user, isLower)):
+	case colon == sign && (len(user) >= 16 || strings.HasPrefix(s[i:j], "http") && !ascii.All(user, ascii.IsLower)):
 		return sc.hide(start, sign) // a token in the place of the user
-	case s[colon] != ':' || at(user, 0) == '[':
+	case s[colon] != ':' || ascii.At(user, 0) == '[':
 		return 0
-	case isDigit(at(s, colon+1)) && strings.HasPrefix(s[i:j], "http") && at(s, skip(s, colon+1, isDigit)) == '/':
+	case ascii.IsDigit(ascii.At(s, colon+1)) && strings.HasPrefix(s[i:j], "http") && ascii.At(s, ascii.Skip(s, colon+1, ascii.IsDigit)) == '/':
 		return 0 // host:port/path@more
 	case isToken(user), looks.Random(user):
 		sc.hide(start, colon)
@@ -89,10 +90,10 @@ func (sc *scanner) dsn(sign int) int {
 // bearer hides the token at v, unless it is a word about tokens or a challenge's parameter.
 func (sc *scanner) bearer(v int) int {
 	s := sc.s
-	end := skip(s, v, func(c byte) bool { return isNameByte(c) || strings.IndexByte("~+/=", c) >= 0 })
+	end := ascii.Skip(s, v, func(c byte) bool { return ascii.IsNameByte(c) || strings.IndexByte("~+/=", c) >= 0 })
 	token := strings.TrimRight(s[v:end], ".")
-	ordinary := len(token) <= 14 && (all(token[min(1, len(token)):], isLower) || all(token, isUpper))
-	if len(token) < 6 || ordinary || oneOf(token, []string{"realm=", "error=", "scope=", "resource_metadata="}) {
+	ordinary := len(token) <= 14 && (ascii.All(token[min(1, len(token)):], ascii.IsLower) || ascii.All(token, ascii.IsUpper))
+	if len(token) < 6 || ordinary || ascii.OneOf(token, []string{"realm=", "error=", "scope=", "resource_metadata="}) {
 		return 0
 	}
 	return sc.hide(v, v+len(token))
@@ -100,7 +101,7 @@ func (sc *scanner) bearer(v int) int {
 
 // afterScheme steps over the scheme of an Authorization header.
 func afterScheme(s string, v int) int {
-	if end := skip(s, v, isLetter); at(s, end) == ' ' && oneOf(s[v:end], []string{"bearer", "basic", "token", "digest", "apikey"}) {
+	if end := ascii.Skip(s, v, ascii.IsLetter); ascii.At(s, end) == ' ' && ascii.OneOf(s[v:end], []string{"bearer", "basic", "token", "digest", "apikey"}) {
 		return end + 1
 	}
 	return v
@@ -114,16 +115,16 @@ func (sc *scanner) privateKey(j int) int {
 	if !ok || !strings.Contains(label, "PRIVATE KEY") {
 		return 0
 	}
-	start := skip(s, j+len(label)+len("-----"), isSpace)
+	start := ascii.Skip(s, j+len(label)+len("-----"), ascii.IsSpace)
 	body, _, _ := strings.Cut(s[start:], "-----END")
 	if body = strings.TrimRight(body, " \t\r\n#"); body != "" {
-		sc.found = append(sc.found, span{start, start + len(body)})
+		sc.found = append(sc.found, Span{start, start + len(body)})
 	}
 	return start + len(body)
 }
 
 // isKeyLine reports whether s is one line of a PEM body, as a log delivers it.
 func isKeyLine(s string) bool {
-	return (len(s) == 64 || len(s) == 70) && all(s, func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' }) &&
+	return (len(s) == 64 || len(s) == 70) && ascii.All(s, func(c byte) bool { return ascii.IsAlnum(c) || c == '+' || c == '/' }) &&
 		strings.ContainsFunc(s, func(r rune) bool { return r > 'F' && r <= 'Z' }) && looks.Random(s)
 }

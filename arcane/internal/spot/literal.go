@@ -1,4 +1,4 @@
-package mask
+package spot
 
 import (
 	"maps"
@@ -7,16 +7,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane/mask/internal/looks"
+	"github.com/rarcane-go/rarcane/arcane/internal/ascii"
+	"github.com/rarcane-go/rarcane/arcane/internal/looks"
 )
 
-// reach says where a known secret is looked for. Each includes those before it.
-type reach int
+// Reach says where a known secret is looked for. Each includes those before it.
+type Reach int
 
+// The reaches, from the narrowest.
 const (
-	inCommands reach = iota + 1
-	inValues
-	inNames
+	InCommands Reach = iota + 1
+	InValues
+	InNames
 )
 
 const (
@@ -25,10 +27,10 @@ const (
 	minEmbedded = 8
 )
 
-// literals is a set of known secrets. Searching it costs about the same for one
+// Literals is a set of known secrets. Searching it costs about the same for one
 // secret as for the thousand of a long list of containers.
-type literals struct {
-	reach   map[string]reach
+type Literals struct {
+	reach   map[string]Reach
 	lengths []int      // longest first
 	starts  [64]uint64 // a bit for the hash of each secret's first bytes
 }
@@ -38,10 +40,11 @@ func startBit(s string) (word int, bit uint64) {
 	return int(h >> 6), 1 << (h & 63)
 }
 
-func (l *literals) with(secrets []string, reachOf func(string) reach) *literals {
-	next := &literals{reach: map[string]reach{}}
+// With returns a set that also holds the given secrets, in each form that they are written in.
+func (l *Literals) With(secrets []string, reachOf func(string) Reach) *Literals {
+	next := &Literals{reach: map[string]Reach{}}
 	if l != nil {
-		next = &literals{maps.Clone(l.reach), slices.Clone(l.lengths), l.starts}
+		next = &Literals{maps.Clone(l.reach), slices.Clone(l.lengths), l.starts}
 	}
 	for _, secret := range secrets {
 		r, quoted := reachOf(secret), strconv.Quote(secret)
@@ -65,8 +68,8 @@ func (l *literals) with(secrets []string, reachOf func(string) reach) *literals 
 	return next
 }
 
-// find appends where s holds a secret that reaches at least as far as r.
-func (l *literals) find(found []span, s string, r reach) []span {
+// Find appends where s holds a secret that reaches at least as far as r.
+func (l *Literals) Find(found []Span, s string, r Reach) []Span {
 	if l == nil {
 		return found
 	}
@@ -78,10 +81,10 @@ func (l *literals) find(found []span, s string, r reach) []span {
 		}
 		for _, n := range l.lengths {
 			if budget -= min(n, len(s)-i); budget < 0 {
-				return append(found, span{i, len(s)})
+				return append(found, Span{i, len(s)})
 			}
 			if i+n <= len(s) && l.reach[s[i:i+n]] >= r && (n >= minEmbedded || standsAlone(s, i, i+n)) {
-				found = append(found, span{i, i + n})
+				found = append(found, Span{i, i + n})
 				break
 			}
 		}
@@ -90,16 +93,16 @@ func (l *literals) find(found []span, s string, r reach) []span {
 }
 
 func standsAlone(s string, start, end int) bool {
-	return (!isAlnum(at(s, start-1)) || strings.HasSuffix(s[:start], "-p")) && !isAlnum(at(s, end))
+	return (!ascii.IsAlnum(ascii.At(s, start-1)) || strings.HasSuffix(s[:start], "-p")) && !ascii.IsAlnum(ascii.At(s, end))
 }
 
-// appendSecrets appends the parts of an environment value that are secrets
+// AppendSecrets appends the parts of an environment value that are secrets
 // wherever else they turn up.
-func appendSecrets(secrets []string, key, value string) []string {
-	if len(value) < minLiteral || harmlessValue(value) || isUpperName(value) && strings.Contains(value, "_") && isWord(strings.ReplaceAll(value, "_", "")) {
+func AppendSecrets(secrets []string, key, value string) []string {
+	if len(value) < minLiteral || HarmlessValue(value) || ascii.IsUpperName(value) && strings.Contains(value, "_") && ascii.IsWord(strings.ReplaceAll(value, "_", "")) {
 		return secrets // the last is the name of another variable
 	}
-	if value[0] == '#' && all(value[1:], func(c byte) bool { return isLetter(c) || c == ' ' }) {
+	if value[0] == '#' && ascii.All(value[1:], func(c byte) bool { return ascii.IsLetter(c) || c == ' ' }) {
 		return secrets // KEY= # optional: Compose takes the remark for the value, but it is no secret.
 	}
 	parts, readable := looks.Readable(key, value)
@@ -113,25 +116,25 @@ func appendSecrets(secrets []string, key, value string) []string {
 	if readable && len(parts) == 0 {
 		return secrets
 	}
-	oneWord := !readable && !describes(key) && !strings.ContainsAny(value, " $")
-	if oneWord && (looks.NamesSecret(key) && !all(value, isDigit) || looks.Generated(value) && !strings.Contains(value, "sha256:")) {
+	oneWord := !readable && !Describes(key) && !strings.ContainsAny(value, " $")
+	if oneWord && (looks.NamesSecret(key) && !ascii.All(value, ascii.IsDigit) || looks.Generated(value) && !strings.Contains(value, "sha256:")) {
 		secrets = append(secrets, value)
 	}
-	if secretName(key) {
-		for _, s := range appendValue(nil, value, 0, len(value)) {
-			if s.end-s.start == len(value) || looks.Random(value[s.start:s.end]) || strings.HasSuffix(value[:s.start], "-") {
-				secrets = append(secrets, value[s.start:s.end])
+	if SecretName(key) {
+		for _, s := range AppendValue(nil, value, 0, len(value)) {
+			if s.End-s.Start == len(value) || looks.Random(value[s.Start:s.End]) || strings.HasSuffix(value[:s.Start], "-") {
+				secrets = append(secrets, value[s.Start:s.End])
 			}
 		}
 	}
-	for _, s := range scan(value, place{kind: command}) {
-		secret := value[s.start:s.end]
+	for _, s := range InCommand(value, "") {
+		secret := value[s.Start:s.End]
 		secrets = append(secrets, secret)
 		if decoded, err := url.PathUnescape(secret); err == nil && decoded != secret {
 			secrets = append(secrets, decoded)
 		}
 	}
-	if describes(key) && !strings.Contains(value, "://") {
+	if Describes(key) && !strings.Contains(value, "://") {
 		return secrets
 	}
 	if looks.Random(value) && !strings.ContainsAny(value, ": ") && !strings.Contains(value, "${") {

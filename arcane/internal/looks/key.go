@@ -37,7 +37,7 @@ var contentWords = sync.OnceValue(func() map[string]content {
 		choice: `adapter algorithm arch backend branch channel charset collation connection countries country cron currency dialect difficulty layout mailer
 			distribution driver edition encoding engine env environment format interface lang language languages level locale locales log logging
 			mechanism method methods mode model platform policy profile profiles protocol provider providers region regions release revision role
-			schedule scheme scope scopes storage strategy tag theme timezone transport type types tz units vendor version zone`,
+			schedule scheme scope scopes storage strategy tag term theme timezone transport type types tz units vendor version zone`,
 		caption: `apps attribute bucket cities collection collections database databases db description extensions filter header headers id image index
 			label mods modules motd name names namespace org organization packages plugin plugins prefix project queue realm repo repository schema
 			service subject suffix table title workgroup`,
