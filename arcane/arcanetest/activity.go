@@ -15,6 +15,7 @@ type activity struct {
 	id, kind, resourceType, resourceID string
 	status, failure                    string
 	messages                           []obj
+	metadata                           obj
 	startedAt, endedAt                 time.Time
 	background                         bool // it outlives its request
 }
@@ -72,7 +73,7 @@ func (c *call) activityRow(a *activity) obj {
 	return obj{
 		"id": a.id, "environmentId": c.envID, "type": a.kind, "status": a.status, "resourceType": a.resourceType,
 		"startedAt": a.startedAt, "createdAt": a.startedAt,
-	}.opt(obj{"resourceId": a.resourceID, "error": a.failure, "latestMessage": a.failure, "endedAt": a.endedAt})
+	}.opt(obj{"resourceId": a.resourceID, "error": a.failure, "latestMessage": a.failure, "endedAt": a.endedAt, "metadata": a.metadata})
 }
 
 func listActivities(c *call) (any, error) {

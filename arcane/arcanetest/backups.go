@@ -24,7 +24,7 @@ func (s *Server) SetBackupVolume(name string) {
 // backup is a row in Arcane's database. It stays listed after its data in the backup volume is gone.
 type backup struct {
 	id, volume, trigger, status, failure string
-	// rustic marks a snapshot, which 3.0 makes. It is stored where no tar command would look.
+	// rustic marks a snapshot, which 3.0 makes. Its file does not have the name of an archive.
 	rustic bool
 	size   int
 	at     time.Time
@@ -32,7 +32,7 @@ type backup struct {
 
 func (b *backup) file() string {
 	if b.rustic {
-		return "/backups/repository/" + b.id
+		return "/backups/" + b.id
 	}
 	return "/backups/" + b.id + ".tar.gz"
 }

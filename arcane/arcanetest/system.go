@@ -84,7 +84,8 @@ type pruneBody struct {
 	BuildCache pruneMode `json:"buildCache"`
 }
 
-// pruneSystem answers before it has begun in every dialect but 1.20.
+// pruneSystem answers before it has begun in every dialect but 1.20. While one runs, another is dropped, and is
+// answered with the activity of the first.
 func pruneSystem(c *call) (any, error) {
 	var body pruneBody
 	if err := c.decode(&body); err != nil {
@@ -94,6 +95,19 @@ func pruneSystem(c *call) (any, error) {
 	if c.dialect == V120 {
 		failures := c.host.prune(body, result)
 		return data(result.with(obj{"success": failures == nil}).opt(obj{"errors": failures}))
+	}
+	running := docker.Find(c.host.activities, func(a *activity) bool { return a.kind == "system_prune" && a.background })
+	if running != nil {
+		c.host.activities = remove(c.host.activities, c.activity)
+		return data(result.with(obj{"activityId": running.id}))
+	}
+	c.activity.metadata = obj{}
+	for kind, given := range map[string]pruneMode{
+		"containers": body.Containers, "images": body.Images, "volumes": body.Volumes, "networks": body.Networks, "buildCache": body.BuildCache,
+	} {
+		if given.Mode != "" {
+			c.activity.metadata[kind] = obj{"mode": given.Mode}
+		}
 	}
 	c.later(func() error {
 		if failures := c.host.prune(body, obj{}); failures != nil {

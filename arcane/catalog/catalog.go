@@ -7,6 +7,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/internal/ops/backup"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/container"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/diagnose"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/environment"
@@ -39,6 +40,7 @@ var operations = sync.OnceValue(func() *op.Set {
 	set.Add(volume.Operations()...)
 	set.Add(system.Operations()...)
 	set.Add(prune.Operations()...)
+	set.Add(backup.Operations()...)
 	set.Add(imageupdate.Operations()...)
 	set.Add(vulnerability.Operations()...)
 	set.Add(registry.Operations()...)

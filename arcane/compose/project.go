@@ -54,6 +54,9 @@ type Definition struct {
 	Hash string
 	// Uncertain says that the hash depends on a variable that only Arcane may know.
 	Uncertain bool
+	// These are what a volume is made from. Its options may hold a password.
+	Driver          string
+	Options, Labels map[string]string
 }
 
 // Load reads a project as Arcane would. Its errors quote no value of the .env file.
@@ -107,7 +110,7 @@ func (m *model) defineVolume(volume types.VolumeConfig) Definition {
 		uncertain = uncertain || strings.HasPrefix(device, "~")
 	}
 	volume.Driver = cmp.Or(volume.Driver, "local")
-	return Definition{Hash: hashOf(volume), Uncertain: uncertain}
+	return Definition{Hash: hashOf(volume), Uncertain: uncertain, Driver: volume.Driver, Options: volume.DriverOpts, Labels: volume.Labels}
 }
 
 // faults finds what Compose's own check of a project would refuse. It names

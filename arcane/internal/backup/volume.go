@@ -1,4 +1,5 @@
-// Package backup finds and makes backups.
+// Package backup finds and makes backups of two kinds: Arcane's own, each of one
+// volume, and rarcane's sets, each of a whole project.
 package backup
 
 import (
@@ -6,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -13,102 +15,157 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-var ListRoute = op.OnHost("GET", "/volumes/{name}/backups")
+// The routes of a volume's backups.
+var (
+	ListRoute   = op.OnHost("GET", "/volumes/{name}/backups")
+	CreateRoute = op.OnHost("POST", "/volumes/{name}/backups")
+)
 
-var CreateRoute = op.OnHost("POST", "/volumes/{name}/backups")
+// Latest is the backupId that stands for the newest usable backup that is not a safety copy.
+const Latest = "latest"
 
-// A Backup is Arcane's record of one backup. Only Arcane 3, which makes them in the background, gives a status.
+// A Backup is Arcane's record of one backup of a volume. It has a status, a
+// trigger and a format only after Arcane 2.8.
 type Backup struct {
 	ID         string    `json:"id"`
 	Size       int64     `json:"size"`
 	Created    time.Time `json:"createdAt"`
 	Status     string    `json:"status"`
+	Trigger    string    `json:"trigger"`
+	Format     string    `json:"format"`
 	Error      string    `json:"error"`
 	ActivityID string    `json:"activityId"`
+	// Safety marks the copy that a restore made of what it was about to overwrite.
+	Safety bool `json:"-"`
 }
 
+// Identity makes a backup findable by its id.
 func (b Backup) Identity() (string, []string) { return b.ID, nil }
 
-func (b Backup) isUsable() bool { return b.Status == "" || b.Status == "succeeded" }
+// IsUsable reports whether the backup was completed.
+func (b Backup) IsUsable() bool { return b.Status == "" || b.Status == "succeeded" }
 
+// IsSnapshot reports whether the backup is a Rustic snapshot, which only Arcane
+// can read. Any other is the archive ID.tar.gz.
+func (b Backup) IsSnapshot() bool { return b.Format == "rustic" }
+
+// A Row is a backup as callers see it.
 type Row struct {
 	ID      string `json:"backupId"`
 	Created string `json:"created"`
 	Size    int64  `json:"size"`
+	Safety  bool   `json:"safety,omitzero"`
 	// Unusable is the status of a backup that has not succeeded.
 	Unusable string `json:"unusable,omitempty"`
 }
 
+// Key orders rows by their time.
 func (r Row) Key() string { return r.Created + r.ID }
 
+// Row returns the backup as callers see it.
 func (b Backup) Row() Row {
-	row := Row{ID: b.ID, Created: b.Created.UTC().Format(time.RFC3339), Size: b.Size}
-	if !b.isUsable() {
+	row := Row{ID: b.ID, Created: b.Created.UTC().Format(time.RFC3339), Size: b.Size, Safety: b.Safety}
+	if !b.IsUsable() {
 		row.Unusable = strings.TrimSpace(b.Status + " " + b.Error)
 	}
 	return row
 }
 
-// OfVolume returns a volume's backups. They outlive it, so the volume need not exist if it has any.
-func OfVolume(ctx context.Context, s *op.Session, ref string) (inventory.Volume, []op.Record[Backup], error) {
+// A History is a volume with its backups.
+type History struct {
+	// Volume has no ID if it is gone, since backups outlive it.
+	Volume  inventory.Volume
+	Backups []op.Record[Backup]
+	// Doubt is why some safety copies may not be marked, if there is a reason.
+	Doubt error
+}
+
+// OfVolume returns the backups of the volume that ref names.
+func OfVolume(ctx context.Context, s *op.Session, ref string) (History, error) {
 	v, missing := inventory.FindVolume(ctx, s, ref)
 	if missing != nil && !arcane.Is(missing, arcane.NotFound) {
-		return v, nil, missing
+		return History{}, missing
 	}
 	if missing != nil {
 		v = inventory.Volume{Name: ref}
 	}
 	backups, err := op.GetRecords[Backup](ctx, s, ListRoute.At(s.Env.ID, v.Name))
-	if err == nil && len(backups) == 0 {
-		err = missing
+	h := History{Volume: v, Backups: backups}
+	switch {
+	case err != nil:
+		return h, err
+	case len(backups) == 0:
+		return h, missing
 	}
-	return v, backups, err
+	slices.SortFunc(backups, func(a, b op.Record[Backup]) int { return a.Value.Created.Compare(b.Value.Created) })
+	h.Doubt = h.markSafetyCopies(ctx, s)
+	return h, nil
 }
 
+// all returns the backups, oldest first.
+func (h History) all() []Backup {
+	backups := make([]Backup, len(h.Backups))
+	for i, r := range h.Backups {
+		backups[i] = r.Value
+	}
+	return backups
+}
+
+// Params name one backup of a volume.
 type Params struct {
-	BackupID string `json:"backupId" doc:"from volume.list-backups, or latest" required:"true" max:"300"`
+	BackupID string `json:"backupId" doc:"from volume.list-backups, or latest, which skips safety copies" required:"true" max:"300"`
 }
 
-// backupName is how Arcane names a backup after its volume.
-var backupName = regexp.MustCompile(`^([\w.-]+)-\d{16,}-[0-9a-f]{8}$`)
+// backupName matches the id that Arcane gives a backup, which begins with its volume's name.
+var backupName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([\w.-]+)-\d{16,}-[0-9a-f]{8}$`) })
 
-func (p Params) Find(ctx context.Context, s *op.Session, ref string) (inventory.Volume, Backup, error) {
-	if parts := backupName.FindStringSubmatch(p.BackupID); ref == "" && parts != nil {
+// Find returns the backup that the params name. The volume's ref may be empty if the id shows it.
+func (p Params) Find(ctx context.Context, s *op.Session, ref string) (History, Backup, error) {
+	if parts := backupName().FindStringSubmatch(p.BackupID); ref == "" && parts != nil {
 		ref = parts[1]
 	}
 	if ref == "" {
-		return inventory.Volume{}, Backup{}, arcane.Errorf(arcane.InvalidParams, "that backupId does not say which volume it is of").WithHint("Give the volume as id.")
+		return History{}, Backup{}, arcane.Errorf(arcane.InvalidParams, "that backupId does not say which volume it is of").WithHint("Give the volume as id.")
 	}
-	v, records, err := OfVolume(ctx, s, ref)
+	h, err := OfVolume(ctx, s, ref)
 	if err != nil {
-		return v, Backup{}, err
+		return h, Backup{}, err
 	}
-	var backups []Backup
-	for _, r := range records {
-		backups = append(backups, r.Value)
+	list := s.NextCall("volume.list-backups", h.Volume.Name)
+	if p.BackupID != Latest {
+		b, err := op.Pick(op.KindBackup, p.BackupID, h.all())
+		if arcane.Is(err, arcane.NotFound) {
+			err = arcane.AsError(err).Suggest("", list)
+		}
+		return h, b, err
 	}
-	if usable := op.Filter(backups, Backup.isUsable); p.BackupID == "latest" && len(usable) > 0 {
-		return v, slices.MaxFunc(usable, func(a, b Backup) int { return a.Created.Compare(b.Created) }), nil
+	candidates := op.Filter(h.all(), func(b Backup) bool { return b.IsUsable() && !b.Safety })
+	switch {
+	case len(candidates) == 0:
+		return h, Backup{}, arcane.Errorf(arcane.NotFound, "volume %s has no usable backup, safety copies aside", h.Volume.Name).Suggest("Give a backup's id.", list)
+	case h.Doubt != nil:
+		return h, Backup{}, arcane.Errorf(arcane.Conflict, "the latest backup cannot be told from a safety copy: %s", arcane.AsError(h.Doubt).Message).Suggest("Give a backup's id.", list)
 	}
-	b, err := op.Pick(op.KindBackup, p.BackupID, backups)
-	if arcane.Is(err, arcane.NotFound) {
-		err = arcane.AsError(err).Suggest("", s.NextCall("volume.list-backups", v.Name))
-	}
-	return v, b, err
+	return h, candidates[len(candidates)-1], nil
 }
 
-// Create returns once the backup is whole.
+// Create backs a volume up, and returns once the backup is whole.
 func Create(ctx context.Context, s *op.Session, w *arcane.Writer, name string) (Backup, error) {
+	settleMarks(ctx, s, name)
+	return create(ctx, s, w, name)
+}
+
+func create(ctx context.Context, s *op.Session, w *arcane.Writer, name string) (Backup, error) {
 	w.Say("backing up " + name)
 	b, err := op.SendFor[Backup](ctx, w, CreateRoute.At(s.Env.ID, name))
-	if err != nil || b.isUsable() {
+	if err != nil || b.IsUsable() {
 		return b, err
 	}
 	if _, err := w.Follow(ctx, s.Env.ID, b.ActivityID); err != nil {
 		return b, err
 	}
 	_, b, err = Params{b.ID}.Find(ctx, s, name)
-	if err == nil && !b.isUsable() {
+	if err == nil && !b.IsUsable() {
 		err = arcane.Failure("the backup is " + b.Row().Unusable)
 	}
 	return b, err

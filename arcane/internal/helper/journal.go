@@ -66,6 +66,26 @@ func (r Record) NeedsTidying() bool {
 	return len(r.Containers)+len(r.Volumes)+len(r.Litter) > 0 || r.Project != "" || len(r.Stopped) > 0 && r.Repeat == nil
 }
 
+// HalfRestored says, as a sentence, what it means that a record has a Repeat.
+func (r Record) HalfRestored() string {
+	text := r.Operation + " of " + r.Subject + " was cut short, so its data may be half restored"
+	if len(r.Stopped) > 0 {
+		text += ", and these stay stopped: " + strings.Join(Names(r.Stopped), ", ")
+	}
+	return text + "."
+}
+
+// Advice says in whole sentences what an abandoned work left, and gives the call that puts it right.
+func (r Record) Advice(s *op.Session) (string, *arcane.NextCall) {
+	switch {
+	case r.Repeat != nil && !r.NeedsTidying():
+		return r.HalfRestored() + " Repeat the restore, or dismiss this with system.recover and params.forget.", r.Repeat
+	case len(r.Stopped) > 0:
+		return "It left these stopped: " + strings.Join(Names(r.Stopped), ", ") + ".", s.NextCall("system.recover", "")
+	}
+	return "It left helper containers or scratch data.", s.NextCall("system.recover", "")
+}
+
 func recordPath(stateDir, id string) string {
 	return filepath.Join(stateDir, journalFolder, id+".json")
 }

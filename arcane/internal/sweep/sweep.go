@@ -25,11 +25,17 @@ type Step struct {
 	Target op.Target
 	Size   int64
 	Req    arcane.Request
+	// NeededBy are the projects whose files name the target.
+	NeededBy []op.Target
+	// Volumes are the anonymous volumes that a container's removal leaves to themselves.
+	Volumes []string
 }
 
-// Add takes a step into the sweep and reports true, unless its target is protected.
+// Add takes a step into the sweep and reports true, unless its target is
+// protected, or needed by what is.
 func (sw *Sweep) Add(next Step) bool {
-	if next.Effect != op.StartsContainer && sw.Session.Caller.Protected(next.Target) {
+	isProtected := sw.Session.Caller.Protected
+	if next.Effect != op.StartsContainer && (isProtected(next.Target) || slices.ContainsFunc(next.NeededBy, isProtected)) {
 		sw.protected = append(sw.protected, next.Target.Name)
 		return false
 	}
@@ -37,8 +43,8 @@ func (sw *Sweep) Add(next Step) bool {
 	return true
 }
 
-// sweepReport names the targets of a sweep's steps, by kind.
-type sweepReport struct {
+// A Report names the targets of a sweep's steps, by kind.
+type Report struct {
 	Containers []string `json:"containers,omitempty"`
 	Networks   []string `json:"networks,omitempty"`
 	Volumes    []string `json:"volumes,omitempty"`
@@ -48,21 +54,27 @@ type sweepReport struct {
 	// Size counts a layer that images share once for each.
 	Size      int64    `json:"size,omitzero"`
 	Protected []string `json:"protected,omitempty"`
+	// LeavesBehind are the anonymous volumes of removed containers that stay.
+	LeavesBehind []string `json:"leavesBehind,omitempty"`
 	op.Advice
 }
 
 // Report names the targets of some of the steps.
-func (sw *Sweep) Report(steps []Step) sweepReport {
-	out := sweepReport{Count: len(steps), Protected: sw.protected}
+// Report describes some of the sweep's steps.
+func (sw *Sweep) Report(steps []Step) Report {
+	out := Report{Count: len(steps), Protected: sw.protected}
 	names := map[op.Kind]*[]string{op.KindContainer: &out.Containers, op.KindNetwork: &out.Networks, op.KindVolume: &out.Volumes, op.KindImage: &out.Images}
 	for _, each := range steps {
 		list := names[op.KindNamed(each.Target.Kind)]
 		*list, out.Size = append(*list, each.Target.Name), out.Size+each.Size
+		out.LeavesBehind = append(out.LeavesBehind, each.Volumes...)
 	}
+	out.LeavesBehind = op.Filter(op.Distinct(out.LeavesBehind), func(name string) bool { return !slices.Contains(out.Volumes, name) })
 	return out
 }
 
 // Change returns the sweep as one change. The operation findOut shows what became of it.
+// Change returns the sweep as one change. findOut is the list that shows what became of its targets.
 func (sw *Sweep) Change(findOut string) *op.Change {
 	change := &op.Change{Preview: sw.Report(sw.Steps), FindOut: sw.Session.NextCall(findOut, "")}
 	for _, each := range sw.Steps {
@@ -74,7 +86,7 @@ func (sw *Sweep) Change(findOut string) *op.Change {
 }
 
 // Run goes on past a target that fails, but not past an Arcane that does.
-func (sw *Sweep) Run(ctx context.Context, w *arcane.Writer) (sweepReport, error) {
+func (sw *Sweep) Run(ctx context.Context, w *arcane.Writer) (Report, error) {
 	var done []Step
 	var causes []string
 	var failure *arcane.Error
@@ -96,5 +108,5 @@ func (sw *Sweep) Run(ctx context.Context, w *arcane.Writer) (sweepReport, error)
 	}
 	failure = failure.With("done", sw.Report(done)).With("failed", causes)
 	failure.Message = fmt.Sprintf("only %d of %d were done; %s", len(done), len(sw.Steps), causes[len(causes)-1])
-	return sweepReport{}, failure
+	return Report{}, failure
 }

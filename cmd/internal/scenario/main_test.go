@@ -40,6 +40,10 @@ var scenarios = []scenario{
 	{"networks", networkLife},
 	{"volumes", volumeLife},
 	{"backups", backupAndRestore},
+	{"delete-volumes", deleteTakesOnlyAnonymousVolumes},
+	{"restore-exact", restoreIsExact},
+	{"restore-latest", latestSkipsSafetyCopies},
+	{"restore-postgres", lostPostgresVolumeComesBack},
 	{"environments", environmentLife},
 	{"registries", registryLife},
 	{"gitops", gitopsLife},
@@ -52,6 +56,7 @@ var scenarios = []scenario{
 	{"examples", everyExampleWorks},
 	{"protect", protectionHolds},
 	{"prune", prunesTakeWhatTheyName},
+	{"protect-down", protectionOutlastsContainers},
 	{"walk", randomWalk},
 }
 

@@ -91,23 +91,28 @@ func (p *createContainerParams) body() createContainerBody {
 	return body
 }
 
+type createPreview struct {
+	Name           string            `json:"name"`
+	Image          string            `json:"image"`
+	Ports          map[string]string `json:"ports,omitempty"`
+	Volumes        []string          `json:"volumes,omitempty"`
+	CreatesVolumes []string          `json:"createsVolumes,omitempty"`
+	Pulls          []string          `json:"pulls,omitempty"`
+}
+
 func createContainer(ctx context.Context, s *op.Session, _ string, p createContainerParams) (*op.Change, error) {
 	s.Caller.Hide(p.Env)
 	change := &op.Change{Targets: []op.Target{s.Target(op.KindContainer, "", p.Name, "")}, FindOut: s.NextCall("container.get", p.Name)}
 	if p.Privileged {
 		change.HostAccess = append(change.HostAccess, "privileged")
 	}
-	if err := cmp.Or(judgeMounts(ctx, s, change, p.Image, p.Volumes), judgeNetworks(ctx, s, change, p.Networks)); err != nil {
+	preview := createPreview{Name: p.Name, Image: p.Image, Ports: p.Ports, Volumes: p.Volumes}
+	if err := cmp.Or(judgeMounts(ctx, s, change, &preview), judgeNetworks(ctx, s, change, p.Networks)); err != nil {
 		return nil, err
 	}
 	req := createContainerRoute.At(s.Env.ID).With(p.body())
 	change.Requests = []arcane.Request{req}
-	change.Preview = struct {
-		Name    string            `json:"name"`
-		Image   string            `json:"image"`
-		Ports   map[string]string `json:"ports,omitempty"`
-		Volumes []string          `json:"volumes,omitempty"`
-	}{p.Name, p.Image, p.Ports, p.Volumes}
+	change.Preview = preview
 	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
 		made, err := op.SendFor[struct {
 			ID string `json:"id"`
@@ -121,8 +126,10 @@ func createContainer(ctx context.Context, s *op.Session, _ string, p createConta
 }
 
 // judgeMounts makes targets of each named volume and of those who use it. One
-// that exists may itself be a bind of the host.
-func judgeMounts(ctx context.Context, s *op.Session, change *op.Change, image string, mounts []string) error {
+// that exists may itself be a bind of the host. It adds to the preview what
+// Docker would pull and make.
+func judgeMounts(ctx context.Context, s *op.Session, change *op.Change, preview *createPreview) error {
+	image, mounts := preview.Image, preview.Volumes
 	var (
 		images     []inventory.Image
 		volumes    []inventory.Volume
@@ -147,6 +154,10 @@ func judgeMounts(ctx context.Context, s *op.Session, change *op.Change, image st
 			change.Targets = slices.Concat(change.Targets, []op.Target{v.Target(s)}, inventory.VolumeUsers(s, containers, source))
 		}
 		change.HostAccess = append(change.HostAccess, inventory.FindingTexts(findings)...)
+	}
+	preview.CreatesVolumes = op.Filter(op.Distinct(names), func(name string) bool { return inventory.VolumeNamed(volumes, name).ID == "" })
+	if inventory.ImageIDOf(images, image) == "" {
+		preview.Pulls = []string{image}
 	}
 	change.Effects = inventory.SupplyEffects(images, []string{image}, volumes, names)
 	return cmp.Or(errs[:]...)

@@ -94,34 +94,3 @@ func updateContainer(ctx context.Context, s *op.Session, ref string, _ op.NoPara
 	}
 	return change, err
 }
-
-type deleteContainerParams struct {
-	Force   bool `json:"force" doc:"stop it first if it runs"`
-	Volumes bool `json:"volumes" doc:"delete its anonymous volumes too"`
-}
-
-func deleteContainer(ctx context.Context, s *op.Session, ref string, p deleteContainerParams) (*op.Change, error) {
-	found, err := inventory.FindContainer(ctx, s, ref)
-	if err != nil {
-		return nil, err
-	}
-	c := found.Value
-	out := struct {
-		Name           string   `json:"name"`
-		Was            string   `json:"was"`
-		DeletesVolumes []string `json:"withVolumes,omitempty"`
-	}{Name: c.Name, Was: c.State.Status}
-	req := inventory.DeleteContainerRoute.At(s.Env.ID, c.ID, op.IfSet(p.Force), op.IfSet(p.Volumes))
-	change := &op.Change{Targets: []op.Target{c.Target(s)}, Requests: []arcane.Request{req}, FindOut: s.NextCall("container.get", c.Name)}
-	if inventory.IsActive(c.State.Status) {
-		if !p.Force {
-			return nil, arcane.Errorf(arcane.Conflict, "container %s is %s", c.Name, c.State.Status).WithHint("Stop it first, or set params.force.")
-		}
-		change.Effects = append(change.Effects, op.StopsContainer.On(change.Targets...))
-	}
-	if p.Volumes {
-		out.DeletesVolumes, change.Effects = c.AnonymousVolumes(), append(change.Effects, c.VolumeDeletion(s))
-	}
-	change.Preview, change.Run = out, op.Send(req, out)
-	return change, nil
-}

@@ -85,7 +85,7 @@ func (d *diagnosis) answered(s *op.Session, probe string, err error) bool {
 
 // addUnfinished adds the unfinished changes of one project, or of all.
 func (d *diagnosis) addUnfinished(ctx context.Context, s *op.Session, envs []op.Environment, project string) {
-	changes, err := stack.UnfinishedChanges(ctx, s, envs)
+	changes, err := stack.Unfinished(ctx, s, envs)
 	d.answered(s, "history", err)
 	for _, c := range changes {
 		if cmp.Or(project, c.Name) == c.Name {

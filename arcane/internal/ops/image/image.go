@@ -12,6 +12,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/needs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
@@ -156,5 +157,7 @@ func deleteImage(ctx context.Context, s *op.Session, ref string, p deleteImagePa
 	for _, c := range users {
 		change.Targets = append(change.Targets, c.Target(s))
 	}
-	return change, nil
+	protected, err := needs.OfProtected(ctx, s)
+	change.Targets = append(change.Targets, protected.Image(image)...)
+	return change, err
 }

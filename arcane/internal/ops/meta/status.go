@@ -59,7 +59,7 @@ func status(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, e
 	for _, env := range envs {
 		out.Environments = append(out.Environments, env.Ref())
 	}
-	if out.Unfinished, err = stack.UnfinishedChanges(ctx, s, envs); err != nil {
+	if out.Unfinished, err = stack.Unfinished(ctx, s, envs); err != nil {
 		out.Warnings = append(out.Warnings, "the history of changes cannot be read: "+err.Error())
 	}
 	if s.Engine != nil {

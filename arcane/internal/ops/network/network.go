@@ -10,6 +10,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/compose"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/needs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
@@ -129,5 +130,11 @@ func deleteNetwork(ctx context.Context, s *op.Session, ref string, _ op.NoParams
 	if users := inventory.ContainersOn(containers, n); len(users) > 0 {
 		return nil, inventory.InUseError("network", n.Name, users)
 	}
-	return op.OneRequest(n.Target(s), inventory.DeleteNetworkRoute.At(s.Env.ID, n.ID), op.NameAndID{Name: n.Name, ID: op.ShortID(n.ID)}, s.NextCall("network.list", "")), err
+	if err != nil {
+		return nil, err
+	}
+	change := op.OneRequest(n.Target(s), inventory.DeleteNetworkRoute.At(s.Env.ID, n.ID), op.NameAndID{Name: n.Name, ID: op.ShortID(n.ID)}, s.NextCall("network.list", ""))
+	protected, err := needs.OfProtected(ctx, s)
+	change.Targets = append(change.Targets, protected.Network(n.Name)...)
+	return change, err
 }

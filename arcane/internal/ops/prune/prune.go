@@ -4,23 +4,16 @@ package prune
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/needs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/sweep"
 )
 
-var (
-	volumeSizesRoute = op.OnHost("GET", "/volumes/sizes")
-	pruneSystemRoute = op.OnHost("POST", "/system/prune")
-)
+var pruneSystemRoute = op.OnHost("POST", "/system/prune")
 
 // Operations returns the declarations of this package.
 func Operations() []*op.Operation {
@@ -44,23 +37,31 @@ func Operations() []*op.Operation {
 	}
 }
 
-// A prune is a sweep of what no container needs.
+// A prune is a sweep of what no container and no protected project needs.
 type prune struct {
 	sweep.Sweep
 	// staying are the containers that will be left, stopped and hidden ones too.
-	staying []inventory.ContainerSummary
+	staying   []inventory.ContainerSummary
+	protected needs.Projects
 }
 
 func newPrune(ctx context.Context, s *op.Session) (*prune, error) {
-	all, err := inventory.AllContainers(ctx, s)
-	return &prune{sweep.Sweep{Session: s}, all}, err
+	pr := &prune{Sweep: sweep.Sweep{Session: s}}
+	var errs [2]error
+	op.Together(
+		func() { pr.staying, errs[0] = inventory.AllContainers(ctx, s) },
+		func() { pr.protected, errs[1] = needs.OfProtected(ctx, s) },
+	)
+	return pr, cmp.Or(errs[:]...)
 }
 
 func (pr *prune) addContainers(context.Context, bool) error {
 	s := pr.Session
 	pr.staying = slices.DeleteFunc(pr.staying, func(c inventory.ContainerSummary) bool {
-		return !c.IsActive() && !c.Labels.IsHelper() &&
-			pr.Add(sweep.Step{Effect: op.DeletesContainer, Target: c.Target(s), Req: inventory.DeleteContainerRoute.At(s.Env.ID, c.ID, "", "")})
+		return !c.IsActive() && !c.Labels.IsHelper() && pr.Add(sweep.Step{
+			Effect: op.DeletesContainer, Target: c.Target(s), Req: inventory.DeleteContainerRoute.At(s.Env.ID, c.ID, "", ""),
+			Volumes: op.Filter(inventory.NamedMounts(c), inventory.IsAnonymousVolume),
+		})
 	})
 	return nil
 }
@@ -76,7 +77,10 @@ func (pr *prune) addImages(ctx context.Context, all bool) error {
 		if (all || len(image.Tags()) == 0) && len(inventory.ContainersFrom(pr.staying, image)) == 0 {
 			// Docker wants force for an image that has several names.
 			force := len(image.RepoTags) > 1 || len(image.RepoDigests) > 1
-			pr.Add(sweep.Step{Effect: op.DeletesImage, Target: image.Target(s), Size: image.Size, Req: inventory.DeleteImageRoute.At(s.Env.ID, image.ID, op.IfSet(force))})
+			pr.Add(sweep.Step{
+				Effect: op.DeletesImage, Target: image.Target(s), Size: image.Size, NeededBy: pr.protected.Image(image),
+				Req: inventory.DeleteImageRoute.At(s.Env.ID, image.ID, op.IfSet(force)),
+			})
 		}
 	}
 	return err
@@ -88,26 +92,31 @@ func (pr *prune) addNetworks(ctx context.Context, _ bool) error {
 	slices.SortFunc(networks, func(a, b inventory.Network) int { return strings.Compare(a.Name, b.Name) })
 	for _, n := range networks {
 		if !n.Builtin && n.Scope == "local" && n.Name != "docker_gwbridge" && len(inventory.ContainersOn(pr.staying, n)) == 0 {
-			pr.Add(sweep.Step{Effect: op.DeletesNetwork, Target: n.Target(s), Req: inventory.DeleteNetworkRoute.At(s.Env.ID, n.ID)})
+			pr.Add(sweep.Step{
+				Effect: op.DeletesNetwork, Target: n.Target(s), NeededBy: pr.protected.Network(n.Name), Req: inventory.DeleteNetworkRoute.At(s.Env.ID, n.ID),
+			})
 		}
 	}
 	return err
 }
 
-// addVolumes takes only those that Arcane shows, which its backups are not.
+// addVolumes takes only those that Arcane shows, which the volumes of backups are not.
 func (pr *prune) addVolumes(ctx context.Context, all bool) error {
 	s := pr.Session
 	volumes, err := op.GetAll[inventory.Volume](ctx, s.Arcane, inventory.ListVolumesRoute.At(s.Env.ID, ""))
 	volumes = op.Filter(volumes, func(v inventory.Volume) bool {
-		return (all || inventory.AnonymousVolume.MatchString(v.Name)) && v.Name != inventory.BackupVolume && len(inventory.ContainersMounting(pr.staying, v.Name)) == 0
+		return (all || inventory.IsAnonymousVolume(v.Name)) && len(inventory.ContainersMounting(pr.staying, v.Name)) == 0
 	})
 	if err != nil || len(volumes) == 0 {
 		return err
 	}
 	slices.SortFunc(volumes, func(a, b inventory.Volume) int { return strings.Compare(a.Name, b.Name) })
-	sizes, err := arcane.Get[[]inventory.Volume](ctx, s.Arcane, volumeSizesRoute.At(s.Env.ID))
+	sizes, err := inventory.VolumeSizes(ctx, s)
 	for _, v := range volumes {
-		pr.Add(sweep.Step{Effect: op.DeletesVolume, Target: v.Target(s), Size: max(inventory.VolumeNamed(sizes, v.Name).Size, 0), Req: inventory.DeleteVolumeRoute.At(s.Env.ID, v.Name)})
+		pr.Add(sweep.Step{
+			Effect: op.DeletesVolume, Target: v.Target(s), Size: sizes[v.Name], NeededBy: pr.protected.Volume(v.Name),
+			Req: inventory.DeleteVolumeRoute.At(s.Env.ID, v.Name),
+		})
 	}
 	return err
 }
@@ -138,116 +147,4 @@ func pruneOne(ctx context.Context, s *op.Session, add func(*prune, context.Conte
 		err = add(pr, ctx, all)
 	}
 	return pr.Change(findOut), err
-}
-
-// A pruneMode is true, false, or one of Arcane's modes, alone or as {"mode":…}.
-type pruneMode string
-
-func (m *pruneMode) UnmarshalJSON(doc []byte) error {
-	var wrapped struct {
-		Mode string `json:"mode"`
-	}
-	if doc[0] != '{' {
-		return json.Unmarshal(doc, (*string)(m))
-	}
-	err := op.Unmarshal(doc, &wrapped)
-	*m = pruneMode(wrapped.Mode)
-	return err
-}
-
-func (m pruneMode) isOn() bool { return m != "" && m != "false" && m != "none" }
-
-type pruneSystemParams struct {
-	Containers pruneMode `json:"containers" doc:"true takes stopped containers"`
-	Images     pruneMode `json:"images" doc:"true takes untagged images; all takes every unused one"`
-	Networks   pruneMode `json:"networks" doc:"true takes unused networks"`
-	Volumes    pruneMode `json:"volumes" doc:"true takes unused anonymous volumes; all takes named ones too"`
-	BuildCache pruneMode `json:"buildCache" doc:"true takes unused build cache; all takes the whole"`
-	All        bool      `json:"all" doc:"read each true above as all"`
-}
-
-func (p *pruneSystemParams) Check() error {
-	if *p == (pruneSystemParams{All: p.All}) {
-		p.Images, p.Networks, p.BuildCache = "true", "true", "true"
-	}
-	modes := []pruneMode{p.Containers, p.Images, p.Networks, p.Volumes, p.BuildCache}
-	for _, mode := range modes {
-		if mode.isOn() && !slices.Contains([]pruneMode{"true", "all", "stopped", "dangling", "unused", "anonymous"}, mode) {
-			return fmt.Errorf("%.20q is not a mode; use true, false or all", mode)
-		}
-	}
-	if !slices.ContainsFunc(modes, pruneMode.isOn) {
-		return errors.New("set at least one of params.containers, images, networks, volumes and buildCache to true")
-	}
-	return nil
-}
-
-func pruneSystem(ctx context.Context, s *op.Session, _ string, p pruneSystemParams) (*op.Change, error) {
-	pr, err := newPrune(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	takesAll := func(mode pruneMode) bool { return mode == "all" || mode == "true" && p.All }
-	var amountsTo []op.Effect
-	for _, part := range []struct {
-		mode   pruneMode
-		effect op.EffectKind
-		extra  bool
-		add    func(context.Context, bool) error
-	}{
-		{p.Containers, op.DeletesContainer, true, pr.addContainers}, // first, which frees what they used
-		{p.Networks, op.PrunesNetworks, false, pr.addNetworks},
-		{p.Volumes, op.PrunesVolumes, true, pr.addVolumes},
-		{p.Images, op.PrunesImages, false, pr.addImages},
-	} {
-		if part.mode.isOn() {
-			if err := part.add(ctx, takesAll(part.mode)); err != nil {
-				return nil, err
-			}
-			amountsTo = append(amountsTo, op.Effect{Operation: part.effect.Operation(), Extra: part.extra})
-		}
-	}
-	change := pr.Change("system.docker-info")
-	change.Effects = append(amountsTo, change.Effects...)
-	if !p.BuildCache.isOn() {
-		return change, nil
-	}
-
-	mode := "unused"
-	if takesAll(p.BuildCache) {
-		mode = "all"
-	}
-	req := pruneSystemRoute.At(s.Env.ID).With(map[string]map[string]string{"buildCache": {"mode": mode}})
-	preview := pr.Report(pr.Steps)
-	preview.BuildCache = true
-	change.Preview, change.Requests = preview, append(change.Requests, req)
-	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
-		out, err := pr.Run(ctx, w)
-		if err != nil {
-			return nil, err
-		}
-		if err := pruneBuildCache(ctx, s, w, req); err != nil {
-			return nil, arcane.AsError(err).With("done", out)
-		}
-		out.BuildCache = true
-		return out, nil
-	}
-	return change, nil
-}
-
-// pruneBuildCache follows the work where Arcane does it in the background.
-func pruneBuildCache(ctx context.Context, s *op.Session, w *arcane.Writer, req arcane.Request) error {
-	result, err := op.SendFor[struct {
-		Success    bool     `json:"success"`
-		Errors     []string `json:"errors"`
-		ActivityID string   `json:"activityId"`
-	}](ctx, w, req)
-	switch {
-	case err != nil:
-	case !result.Success || len(result.Errors) > 0:
-		err = arcane.Failure(strings.Join(result.Errors, "; "))
-	case result.ActivityID != "":
-		_, err = w.Follow(ctx, s.Env.ID, result.ActivityID)
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package volume
 
 import (
 	"context"
-	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -10,54 +9,102 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/backup"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/needs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-// Arcane's full restore has no route here: it empties the volume and then fails.
 var (
 	backupFilesRoute  = op.OnHost("GET", "/volumes/backups/{id}/files")
 	deleteBackupRoute = op.OnHost("DELETE", "/volumes/backups/{id}")
-	restoreFilesRoute = op.RenamedOnHost("POST", "/volumes/{name}/backups/{id}/restore-files", "/volumes/{name}/backups/{id}?action=restorefiles")
 )
 
 func listBackups(ctx context.Context, s *op.Session, ref string, _ op.NoParams) ([]op.Record[backup.Row], error) {
-	_, backups, err := backup.OfVolume(ctx, s, ref)
-	return op.RowsOf(backups, func(b backup.Backup) (backup.Row, bool) { return b.Row(), true }), err
+	h, err := backup.OfVolume(ctx, s, ref)
+	if h.Doubt != nil {
+		s.Caveat = "Some safety copies may not be marked: " + arcane.AsError(h.Doubt).Message
+	}
+	return op.RowsOf(h.Backups, func(b backup.Backup) (backup.Row, bool) { return b.Row(), true }), err
 }
 
 type backupOf struct {
 	Name string `json:"name"`
 	backup.Row
+	op.Advice
 }
 
 func createBackup(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
 	v, err := inventory.FindVolume(ctx, s, ref) // Arcane would make a missing one, and back up its emptiness.
-	change := op.OneRequest(v.Target(s), backup.CreateRoute.At(s.Env.ID, v.Name), op.NameAndID{Name: v.Name}, s.NextCall("volume.list-backups", v.Name))
+	if err != nil {
+		return nil, err
+	}
+	containers, err := inventory.AllContainers(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	advice := warnOfWriters(s, v, containers)
+	preview := struct {
+		Name string `json:"name"`
+		op.Advice
+	}{v.Name, advice}
+	change := op.OneRequest(v.Target(s), backup.CreateRoute.At(s.Env.ID, v.Name), preview, s.NextCall("volume.list-backups", v.Name))
 	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
 		b, err := backup.Create(ctx, s, w, v.Name)
-		return backupOf{v.Name, b.Row()}, err
+		return backupOf{v.Name, b.Row(), advice}, err
 	}
-	return change, err
+	return change, nil
+}
+
+func warnOfWriters(s *op.Session, v inventory.Volume, containers []inventory.ContainerSummary) (advice op.Advice) {
+	writers := op.Filter(inventory.ContainersMounting(containers, v.Name), func(c inventory.ContainerSummary) bool {
+		for _, m := range c.Mounts {
+			if m.Name == v.Name && m.RW {
+				return c.IsActive()
+			}
+		}
+		return false
+	})
+	if len(writers) == 0 {
+		return advice
+	}
+	problem := strings.Join(inventory.ContainerNames(writers), ", ") + " can write to the volume while it is copied, so a database in the backup may not start."
+	advice.Warn(problem+" For a sound copy, stop that and back up again.", s.NextCall("container.stop", writers[0].Name()))
+	return advice
+}
+
+// stakeholders returns the volume and whoever has a stake in its data: the
+// containers that mount it, and the protected projects that name it.
+func stakeholders(ctx context.Context, s *op.Session, v inventory.Volume, containers []inventory.ContainerSummary) ([]op.Target, error) {
+	protected, err := needs.OfProtected(ctx, s)
+	targets := slices.Concat([]op.Target{v.Target(s)}, inventory.VolumeUsers(s, containers, v.Name), protected.Volume(v.Name))
+	// A lost volume has lost its labels too, but Compose named it PROJECT_KEY.
+	for i, char := range v.Name {
+		if former := s.Target(op.KindVolume, "", v.Name, v.Name[:i]); v.ID == "" && char == '_' && s.Caller.Protected(former) {
+			targets = append(targets, former)
+		}
+	}
+	return targets, err
 }
 
 func deleteBackup(ctx context.Context, s *op.Session, ref string, p backup.Params) (*op.Change, error) {
-	v, b, err := p.Find(ctx, s, ref)
-	change := op.OneRequest(v.Target(s), deleteBackupRoute.At(s.Env.ID, b.ID), backupOf{v.Name, b.Row()}, s.NextCall("volume.list-backups", v.Name))
-	change.Targets = append(change.Targets, s.Target(op.KindBackup, b.ID, b.ID, ""))
+	h, b, err := p.Find(ctx, s, ref)
+	if err != nil {
+		return nil, err
+	}
+	v := h.Volume
+	containers, err := inventory.AllContainers(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := stakeholders(ctx, s, v, containers)
+	change := op.OneRequest(v.Target(s), deleteBackupRoute.At(s.Env.ID, b.ID), backupOf{Name: v.Name, Row: b.Row()}, s.NextCall("volume.list-backups", v.Name))
+	change.Targets = append(targets, s.Target(op.KindBackup, b.ID, b.ID, v.Labels.Project))
 	return change, err
 }
 
-// An archive is the contents of a backup.
-type archive struct {
-	// leaves are the files and links, sorted.
-	leaves []string
-	// isTar marks a backup that Arcane unpacks with tar, which deletes nothing. Its
-	// later kind of backup deletes the newer files in any folder that is restored.
-	isTar bool
-}
-
-func readArchive(ctx context.Context, s *op.Session, b backup.Backup) (archive, error) {
-	names, err := arcane.Get[[]string](ctx, s.Arcane, backupFilesRoute.At(s.Env.ID, b.ID))
+// readLeaves returns a backup's files and links, sorted. Those of a snapshot
+// include its empty folders, which nothing tells from files.
+func readLeaves(ctx context.Context, s *op.Session, b backup.Backup) ([]string, error) {
+	names, err := arcane.Get[[]string](ctx, s.Arcane, backupFilesRoute.At(s.Env.ID, b.ID).Within(inventory.MeasuringTime))
 	folders := map[string]bool{"": true}
 	for _, name := range names {
 		for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
@@ -66,7 +113,7 @@ func readArchive(ctx context.Context, s *op.Session, b backup.Backup) (archive, 
 	}
 	leaves := op.Filter(names, func(name string) bool { return !folders[name] && !strings.HasSuffix(name, "/") })
 	slices.Sort(leaves)
-	return archive{leaves, slices.Contains(names, "")}, err // Only tar lists the root.
+	return leaves, err
 }
 
 type backupFileRow struct {
@@ -80,102 +127,10 @@ func listBackupFiles(ctx context.Context, s *op.Session, ref string, p backup.Pa
 	if err != nil {
 		return nil, err
 	}
-	contents, err := readArchive(ctx, s, b)
-	rows := make([]op.Record[backupFileRow], len(contents.leaves))
-	for i, name := range contents.leaves {
+	leaves, err := readLeaves(ctx, s, b)
+	rows := make([]op.Record[backupFileRow], len(leaves))
+	for i, name := range leaves {
 		rows[i].Value.Name = name
 	}
 	return rows, err
-}
-
-type restoreFilesParams struct {
-	backup.Params
-	Paths []string `json:"paths" doc:"files or folders, from volume.backup-files" required:"true" min:"1" max:"1000"`
-}
-
-func (p *restoreFilesParams) Check() error {
-	for i, name := range p.Paths {
-		if err := op.CheckPath("paths", name); err != nil {
-			return err
-		}
-		if p.Paths[i] = path.Clean("/" + name)[1:]; p.Paths[i] == "" {
-			return errors.New("params.paths cannot hold the root; volume.restore puts back every file")
-		}
-	}
-	return nil
-}
-
-type restoredVolume struct {
-	Name     string   `json:"name"`
-	BackupID string   `json:"backupId"`
-	Files    int      `json:"files"`
-	Paths    []string `json:"paths"`
-	Note     string   `json:"note"`
-}
-
-func restoreVolume(ctx context.Context, s *op.Session, ref string, p backup.Params) (*op.Change, error) {
-	return restoreFiles(ctx, s, ref, restoreFilesParams{Params: p})
-}
-
-// restoreFiles without paths restores all that the backup has.
-func restoreFiles(ctx context.Context, s *op.Session, ref string, p restoreFilesParams) (*op.Change, error) {
-	v, b, err := p.Find(ctx, s, ref)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Caller.Hold(ctx, s.Env, v.Labels.Project); err != nil {
-		return nil, err
-	}
-	containers, err := inventory.AllContainers(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	users := inventory.ContainersMounting(containers, v.Name)
-	if active := op.Filter(users, inventory.ContainerSummary.IsActive); len(active) > 0 {
-		return nil, inventory.InUseError("volume", v.Name, active).WithHint("Nothing was changed. Stop those containers, restore, then start them.")
-	}
-	contents, err := readArchive(ctx, s, b)
-	if err != nil {
-		return nil, err
-	}
-	paths, leaves, err := contents.choose(p.Paths)
-	if err != nil {
-		return nil, err
-	}
-	out := restoredVolume{
-		Name: v.Name, BackupID: b.ID, Files: len(leaves), Paths: paths[:min(len(paths), 20)],
-		Note: "Files newer than the backup stay; those in it are overwritten. Arcane first backs the volume up as it is.",
-	}
-	if !contents.isTar {
-		paths = leaves
-	}
-	change := op.OneRequest(v.Target(s), restoreFilesRoute.At(s.Env.ID, v.Name, b.ID).With(map[string][]string{"paths": paths}), out, s.NextCall("volume.browse", v.Name))
-	change.Targets = append(change.Targets, s.Target(op.KindBackup, b.ID, b.ID, ""))
-	for _, c := range users {
-		change.Targets = append(change.Targets, c.Target(s))
-	}
-	return change, nil
-}
-
-// choose returns the paths and the leaves under them. With no paths it takes
-// the top-level entries, which bring their folders' owners and modes along.
-func (a archive) choose(paths []string) (chosen, leaves []string, err error) {
-	if len(a.leaves) == 0 {
-		return nil, nil, arcane.Errorf(arcane.Conflict, "the backup holds no file").WithHint("Choose another from volume.list-backups.")
-	}
-	if paths == nil {
-		for _, name := range a.leaves {
-			top, _, _ := strings.Cut(name, "/")
-			paths = append(paths, top)
-		}
-		return op.Distinct(paths), a.leaves, nil
-	}
-	for _, wanted := range paths {
-		under := op.Filter(a.leaves, func(name string) bool { return name == wanted || strings.HasPrefix(name, wanted+"/") })
-		if len(under) == 0 {
-			return nil, nil, arcane.Errorf(arcane.NotFound, "the backup has no %q", wanted).WithHint("Call volume.backup-files to see what it has.")
-		}
-		leaves = append(leaves, under...)
-	}
-	return op.Distinct(paths), op.Distinct(leaves), nil
 }

@@ -14,15 +14,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-var (
-	getVolumeRoute    = op.OnHost("GET", "/volumes/{name}")
-	createVolumeRoute = op.OnHost("POST", "/volumes")
-	browseVolumeRoute = arcane.Route{
-		arcane.V1:  "GET /environments/{env}/volumes/{name}/browse?path={absolute}",
-		arcane.V28: "GET /environments/{env}/volumes/{name}/workspace",
-		arcane.V3:  "GET /agents/{env}/volumes/{name}/workspace?{absolute}&path={relative}",
-	}
-)
+var getVolumeRoute = op.OnHost("GET", "/volumes/{name}")
 
 // Operations returns the declarations of this package.
 func Operations() []*op.Operation {
@@ -33,7 +25,7 @@ func Operations() []*op.Operation {
 			Name: "volume.get", Summary: "Show a volume's size and the containers that mount it.", Env: op.Required, ID: op.Required, Route: getVolumeRoute, Example: data,
 		}, getVolume),
 		op.NewWrite(op.Spec{
-			Name: "volume.create", Summary: "Create a volume.", Env: op.Required, Route: createVolumeRoute, Example: op.Example{Params: `{"name":"media"}`},
+			Name: "volume.create", Summary: "Create a volume.", Env: op.Required, Route: inventory.CreateVolumeRoute, Example: op.Example{Params: `{"name":"media"}`},
 		}, createVolume),
 		op.NewWrite(op.Spec{
 			Name: "volume.delete", Summary: "Delete a volume that no container mounts, with its data.",
@@ -41,7 +33,7 @@ func Operations() []*op.Operation {
 		}, deleteVolume),
 		op.NewList(op.Spec{
 			Name: "volume.browse", Summary: "List one folder of a volume.",
-			Env: op.Required, ID: op.Required, Route: browseVolumeRoute, Example: op.Example{ID: "shop_data", Params: `{"path":"/"}`},
+			Env: op.Required, ID: op.Required, Route: inventory.BrowseVolumeRoute, Example: op.Example{ID: "shop_data", Params: `{"path":"/"}`},
 		}, browseVolume),
 		op.NewList(op.Spec{
 			Name: "volume.list-backups", Summary: "List a volume's backups, newest first.",
@@ -55,7 +47,7 @@ func Operations() []*op.Operation {
 			Env: op.Required, ID: op.Optional, Route: backupFilesRoute, Example: op.Example{ID: "shop_data", Params: `{"backupId":"latest"}`},
 		}, listBackupFiles),
 		op.NewWrite(op.Spec{
-			Name: "volume.restore", Summary: "Put back every file of a backup. Newer files stay.",
+			Name: "volume.restore", Summary: "Put back every file of a backup. Newer files stay, unless exact.",
 			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: restoreFilesRoute, Implies: []op.EffectKind{op.RestoresFiles},
 			Example: op.Example{ID: "shop_data", Params: `{"backupId":"latest","confirm":true}`},
 		}, restoreVolume),
@@ -100,10 +92,11 @@ func inspectVolume(ctx context.Context, s *op.Session, ref string) (op.Record[in
 	if err != nil {
 		return op.Record[inventory.Volume]{}, nil, err
 	}
-	found, err := op.GetRecord[inventory.Volume](ctx, s, getVolumeRoute.At(s.Env.ID, v.Name))
+	found, err := op.GetRecord[inventory.Volume](ctx, s, getVolumeRoute.At(s.Env.ID, v.Name).Within(inventory.MeasuringTime))
 	if err != nil {
 		return found, nil, err
 	}
+	found.Value.HoldsBackups = v.HoldsBackups
 	containers, err := inventory.AllContainers(ctx, s)
 	return found, inventory.ContainersMounting(containers, v.Name), err
 }
@@ -117,15 +110,10 @@ func getVolume(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (a
 	return op.Detail{Short: detailOf(found.Value, users), Whole: found.Whole}, err
 }
 
-type volumeSettings struct {
-	Name   string            `json:"name" doc:"the volume's name" required:"true" max:"200"`
-	Driver string            `json:"driver,omitempty" doc:"local by default"`
-	Labels map[string]string `json:"labels,omitempty" doc:"labels"`
-}
-
-// createVolumeParams is also the request's body before Arcane 3.
 type createVolumeParams struct {
-	volumeSettings
+	Name       string            `json:"name" doc:"the volume's name" required:"true" max:"200"`
+	Driver     string            `json:"driver,omitempty" doc:"local by default"`
+	Labels     map[string]string `json:"labels,omitempty" doc:"labels"`
 	DriverOpts map[string]string `json:"driverOpts,omitempty" doc:"the driver's options"`
 }
 
@@ -135,10 +123,7 @@ func (p *createVolumeParams) Check() error {
 
 func createVolume(ctx context.Context, s *op.Session, _ string, p createVolumeParams) (*op.Change, error) {
 	all, err := inventory.AllVolumes(ctx, s)
-	req := createVolumeRoute.At(s.Env.ID).With(arcane.By[any]{arcane.V1: p, arcane.V3: struct {
-		volumeSettings
-		Options map[string]string `json:"options,omitempty"`
-	}{p.volumeSettings, p.DriverOpts}})
+	req := inventory.VolumeDefinition{Name: p.Name, Driver: p.Driver, Labels: p.Labels, Options: p.DriverOpts}.CreateRequest(s)
 	change := op.OneRequest(inventory.Volume{Name: p.Name}.Target(s), req, op.NameAndID{Name: p.Name}, s.NextCall("volume.get", p.Name))
 	change.HostAccess = inventory.FindingTexts(compose.JudgeDriverOptions(p.DriverOpts))
 	return change, cmp.Or(err, op.CheckUnused(op.KindVolume, p.Name, all))
@@ -146,60 +131,27 @@ func createVolume(ctx context.Context, s *op.Session, _ string, p createVolumePa
 
 func deleteVolume(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
 	found, users, err := inspectVolume(ctx, s, ref)
+	if err != nil {
+		return nil, err
+	}
 	v := found.Value
 	// A protected volume is left for the engine to refuse, so that its rule is named.
 	if len(users) > 0 && !s.Caller.Protected(v.Target(s)) {
 		return nil, inventory.InUseError("volume", v.Name, users)
 	}
-	return op.OneRequest(v.Target(s), inventory.DeleteVolumeRoute.At(s.Env.ID, v.Name), detailOf(v, nil), s.NextCall("volume.get", v.Name)), err
+	change := op.OneRequest(v.Target(s), inventory.DeleteVolumeRoute.At(s.Env.ID, v.Name), detailOf(v, nil), s.NextCall("volume.get", v.Name))
+	change.Targets, err = stakeholders(ctx, s, v, nil)
+	return change, err
 }
 
-type volumeFile struct {
-	Name     string `json:"name"`
-	Path     string `json:"path"`
-	Relative string `json:"relativePath"`
-	Folder   bool   `json:"isDirectory"`
-	Link     bool   `json:"isSymlink"`
-	Size     int64  `json:"size"`
-	Modified string `json:"modTime"`
-}
-
-// A workspace is a volume's files. Before Arcane 2.8 it is the bare list.
-type workspace struct {
-	Files     []volumeFile `json:"files"`
-	Truncated bool         `json:"fileTreeTruncated"`
-}
-
-var hasWorkspaces = arcane.By[bool]{arcane.V28: true}
-
-// readFolder keeps the folder's own entries, since Arcane 2.8 sends the whole tree.
-func readFolder(ctx context.Context, s *op.Session, name, folder string) ([]op.Record[inventory.FileRow], error) {
-	reply, err := s.Arcane.Read(ctx, browseVolumeRoute.At(s.Env.ID, name, folder, folder[1:]))
-	if err != nil {
-		return nil, err
+func fileRowOf(entry inventory.VolumeEntry) op.Record[inventory.FileRow] {
+	row := inventory.FileRow{Name: entry.Name, Type: "file", Size: entry.Size, Modified: op.ShortTime(entry.Modified)}
+	if entry.Link {
+		row.Type = "link"
+	} else if entry.Folder {
+		row.Type, row.Size = "directory", 0
 	}
-	var tree workspace
-	into := any(&tree.Files)
-	if hasWorkspaces.In(reply.Dialect) {
-		into = &tree
-	}
-	err = reply.Decode(into)
-	if tree.Truncated {
-		s.Caveat = "Arcane cut the volume's tree short, so entries may be missing."
-	}
-	var rows []op.Record[inventory.FileRow]
-	for _, f := range tree.Files {
-		row := inventory.FileRow{Name: f.Name, Type: "file", Size: f.Size, Modified: op.ShortTime(f.Modified)}
-		if f.Link {
-			row.Type = "link"
-		} else if f.Folder {
-			row.Type, row.Size = "directory", 0
-		}
-		if f.Relative == "" || path.Dir("/"+f.Relative) == folder {
-			rows = append(rows, op.Record[inventory.FileRow]{Value: row, Whole: arcane.Encode(f)})
-		}
-	}
-	return rows, err
+	return op.Record[inventory.FileRow]{Value: row, Whole: arcane.Encode(entry)}
 }
 
 func browseVolume(ctx context.Context, s *op.Session, ref string, p inventory.PathParams) ([]op.Record[inventory.FileRow], error) {
@@ -207,17 +159,23 @@ func browseVolume(ctx context.Context, s *op.Session, ref string, p inventory.Pa
 	if err != nil {
 		return nil, err
 	}
-	rows, err := readFolder(ctx, s, v.Name, p.Path)
-	if err != nil || len(rows) > 0 || p.Path == "/" || s.Caveat != "" {
+	listing, err := inventory.ReadVolumeFolder(ctx, s, v.Name, p.Path)
+	if listing.Truncated {
+		s.Caveat = "Arcane cut the volume's tree short, so entries may be missing."
+	}
+	var rows []op.Record[inventory.FileRow]
+	for _, entry := range listing.Entries {
+		rows = append(rows, fileRowOf(entry))
+	}
+	if err != nil || len(rows) > 0 || p.Path == "/" || listing.Truncated {
 		return rows, err
 	}
 	// Arcane shows a missing folder as an empty one.
-	siblings, err := readFolder(ctx, s, v.Name, path.Dir(p.Path))
-	isIt := func(r op.Record[inventory.FileRow]) bool {
-		return r.Value.Name == path.Base(p.Path) && r.Value.Type != "file"
-	}
-	if err == nil && !slices.ContainsFunc(siblings, isIt) {
-		err = arcane.Errorf(arcane.NotFound, "volume %s has no folder %s", v.Name, p.Path).WithHint("Browse the folder above it.")
+	above, err := inventory.ReadVolumeFolder(ctx, s, v.Name, path.Dir(p.Path))
+	isIt := func(e inventory.VolumeEntry) bool { return e.Name == path.Base(p.Path) && (e.Folder || e.Link) }
+	if err == nil && !slices.ContainsFunc(above.Entries, isIt) {
+		err = arcane.Errorf(arcane.NotFound, "volume %s has no folder %s", v.Name, p.Path).
+			Suggest("", s.NextCall("volume.browse", v.Name).With(inventory.PathParams{Path: path.Dir(p.Path)}))
 	}
 	return nil, err
 }

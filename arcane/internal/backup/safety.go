@@ -1,0 +1,161 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/renameio/v2"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+// A safety copy holds what a restore was about to overwrite, which is usually the
+// damage. To Arcane, one that rarcane asks for is a backup like any other, so the
+// state folder has the file safety/PLACE_VOLUME.json to say which they are.
+
+const marksVersion = 1
+
+type marks struct {
+	Version int      `json:"version"`
+	IDs     []string `json:"backupIds"`
+	// Asked is set from before a safety copy is asked for until its id is known,
+	// in case the process dies in between. After is then the time of the newest backup so far.
+	Asked time.Time `json:"asked,omitzero"`
+	After time.Time `json:"after,omitzero"`
+}
+
+// longestCopy is how long after it was asked for a backup may still be taken for the safety copy.
+const longestCopy = 2 * time.Hour
+
+func marksPath(s *op.Session, volume string) string {
+	return filepath.Join(s.StateDir, "safety", url.QueryEscape(s.Env.Place().Key()+"_"+volume)+".json")
+}
+
+func readMarks(s *op.Session, volume string) (m marks, err error) {
+	err = readState(marksPath(s, volume), marksVersion, &m)
+	return m, err
+}
+
+// readState leaves into as it is when the file does not exist.
+func readState(name string, knownVersion int, into any) error {
+	data, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return decodeVersioned(name, data, knownVersion, into)
+}
+
+// decodeVersioned keeps the decoder's error to itself, since that can quote a secret.
+func decodeVersioned(name string, data []byte, knownVersion int, into any) error {
+	var head struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(data, &head) == nil && head.Version > knownVersion {
+		return fmt.Errorf("%s has format %d and this rarcane knows only %d; upgrade rarcane", name, head.Version, knownVersion)
+	}
+	if head.Version < 1 || json.Unmarshal(data, into) != nil {
+		return fmt.Errorf("%s is damaged", name)
+	}
+	return nil
+}
+
+func writeState(name string, value any) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(name, arcane.Encode(value), 0o600, renameio.WithTempDir(filepath.Dir(name)))
+}
+
+// restoresRoute finds the events of Arcane's own restores, which name their safety copies.
+var restoresRoute = arcane.Route{arcane.V1: "GET /events?search={volume}"}
+
+type restoreEvent struct {
+	Metadata struct {
+		SafetyCopy string `json:"pre_restore_backupId"`
+	} `json:"metadata"`
+}
+
+// markSafetyCopies marks those that it can tell, and returns why there may be others.
+func (h History) markSafetyCopies(ctx context.Context, s *op.Session) error {
+	m, marksErr := readMarks(s, h.Volume.Name)
+	backups := h.all()
+	if i := slices.IndexFunc(backups, func(b Backup) bool { return b.Created.After(m.After) }); i >= 0 && backups[i].Created.Before(m.Asked.Add(longestCopy)) {
+		m.IDs = append(m.IDs, backups[i].ID)
+	}
+	var eventsErr error
+	if len(backups) > 1 && backups[0].Trigger == "" {
+		var events []restoreEvent
+		events, eventsErr = op.GetAll[restoreEvent](ctx, s.Arcane, restoresRoute.At("", h.Volume.Name))
+		for _, e := range events {
+			m.IDs = append(m.IDs, e.Metadata.SafetyCopy)
+		}
+	}
+	for i, b := range backups {
+		h.Backups[i].Value.Safety = b.Trigger == "safety" || slices.Contains(m.IDs, b.ID)
+	}
+	return cmp.Or(marksErr, eventsErr)
+}
+
+// marks returns what is known now, so that it outlasts Arcane's events.
+func (h History) marks() marks {
+	m := marks{Version: marksVersion}
+	for _, b := range op.Filter(h.all(), func(b Backup) bool { return b.Safety }) {
+		m.IDs = append(m.IDs, b.ID)
+	}
+	return m
+}
+
+// settleMarks ends the wait for a safety copy that never came, so that the next backup is not taken for it.
+func settleMarks(ctx context.Context, s *op.Session, volume string) {
+	if m, err := readMarks(s, volume); err != nil || m.Asked.IsZero() {
+		return
+	}
+	if h, err := OfVolume(ctx, s, volume); err == nil {
+		_ = writeState(marksPath(s, volume), h.marks()) // The backup is worth making anyway.
+	}
+}
+
+// CreateSafetyCopy backs the volume up, and marks that backup so that Latest skips it.
+func (h History) CreateSafetyCopy(ctx context.Context, s *op.Session, w *arcane.Writer) (Backup, error) {
+	name, settled := marksPath(s, h.Volume.Name), h.marks()
+	waiting := settled
+	waiting.Asked, waiting.After = time.Now().UTC(), h.Backups[len(h.Backups)-1].Value.Created
+	_, err := readMarks(s, h.Volume.Name) // What cannot be read must not be overwritten.
+	if err == nil {
+		err = writeState(name, waiting)
+	}
+	if err != nil {
+		return Backup{}, arcane.Errorf(arcane.WriteDisabled, "the safety copy cannot be recorded: %v", err).
+			WithHint("The operator should free disk space or correct rarcane's state folder; then call again.")
+	}
+	b, err := create(ctx, s, w, h.Volume.Name)
+	if b.ID != "" || !arcane.Is(err, arcane.OutcomeUnknown) {
+		settled.IDs = op.Distinct(append(settled.IDs, b.ID))
+		_ = writeState(name, settled) // The file as it stands marks the same backup.
+	}
+	return b, err
+}
+
+// SafetyCopySince returns the id of the safety copy that Arcane has made since h was read, if that can be learnt.
+func (h History) SafetyCopySince(ctx context.Context, s *op.Session) string {
+	now, _ := OfVolume(ctx, s, h.Volume.Name)
+	for _, b := range slices.Backward(now.all()) {
+		if b.Safety && b.IsUsable() && !slices.ContainsFunc(h.all(), func(old Backup) bool { return old.ID == b.ID }) {
+			return b.ID
+		}
+	}
+	return ""
+}
