@@ -1,7 +1,6 @@
 package arcanetest
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -60,7 +59,13 @@ func (h *host) snapshot() Snapshot {
 		shot.Containers[k.Name] = snapshotOf(k)
 	}
 	for _, v := range h.Volumes {
-		shot.Volumes[v.Name] = VolumeSnapshot{Created: v.CreatedAt, Files: maps.Clone(v.Files)}
+		seen := VolumeSnapshot{Created: v.CreatedAt, Files: map[string]string{}}
+		for _, e := range v.Files.Walk() {
+			if seen.Files[e.Path] = v.Files[e.Path]; e.Dir {
+				seen.Files[e.Path] = "directory"
+			}
+		}
+		shot.Volumes[v.Name] = seen
 	}
 	for _, n := range h.Networks {
 		shot.Networks[n.ID] = n.Name
