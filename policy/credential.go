@@ -16,6 +16,8 @@ type Credential struct {
 	Load func() (auth.Secret, error)
 	// Hosts are where it may go. One without a port stands for every port.
 	Hosts []string
+	// Projects are those whose .env file may get it, by their Compose names: in lower case, without spaces.
+	Projects []string
 }
 
 func (c Credential) goesTo(host string) bool {
@@ -63,7 +65,29 @@ func (r *request) resolveCredential(reference, host string) (string, error) {
 	case !credential.goesTo(host):
 		return "", arcane.Errorf(arcane.Forbidden, "secret:%s may not go to %.256q", name, host).WithHint("%s", hint)
 	}
-	secret, err := credential.Load()
+	return credential.read(name)
+}
+
+// ProjectSecret gives the same refusal for a secret that is not declared and one that is not this project's.
+func (r *request) ProjectSecret(name, project string) (string, error) {
+	declared := r.engine.cfg.Credentials
+	usable := slices.DeleteFunc(slices.Sorted(maps.Keys(declared)), func(name string) bool { return !slices.Contains(declared[name].Projects, project) })
+	if !slices.Contains(usable, name) {
+		hint := "Ask the operator to declare it in config.toml under [secrets.NAME], with a file and this project in projects. For a new password, use params.generate."
+		if len(usable) > 0 {
+			hint = "This project may use secret:" + strings.Join(usable, " or secret:") + "."
+		}
+		return "", arcane.Errorf(arcane.Forbidden, "the operator has declared no secret %.64q for project %s", name, project).WithHint("%s", hint)
+	}
+	value, err := declared[name].read(name)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.masker = r.masker.With(value)
+	return value, err
+}
+
+func (c Credential) read(name string) (string, error) {
+	secret, err := c.Load()
 	if err != nil {
 		return "", arcane.Errorf(arcane.InternalError, "cannot read secret:%s (%v)", name, err).WithHint("Nothing was changed. The operator should run rarcane doctor.")
 	}

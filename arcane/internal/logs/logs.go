@@ -117,11 +117,15 @@ func (p Params) search(ctx context.Context, s *op.Session, c inventory.Container
 
 // Show returns the logs of some containers as one, in time order.
 func (p Params) Show(ctx context.Context, s *op.Session, name string, containers []inventory.Container, nameServices bool) (any, error) {
-	var env []string
+	var env, projects []string
 	for _, c := range containers {
-		env = append(env, c.Config.Env...)
+		env, projects = append(env, c.Config.Env...), append(projects, c.Labels.Project)
 	}
-	masker := s.Mask.WithEnv(env)
+	dotEnv, err := s.HideSecretsOf(ctx, projects...)
+	if err != nil {
+		return nil, err
+	}
+	masker := s.Mask.WithEnv(append(env, dotEnv...))
 	searches, tasks := make([]search, len(containers)), make([]func(), len(containers))
 	for i, c := range containers {
 		tasks[i] = func() { searches[i] = p.search(ctx, s, c, masker) }

@@ -54,6 +54,11 @@ func NewRead[P any](spec Spec, run func(ctx context.Context, s *Session, id stri
 		if err != nil {
 			return nil, err
 		}
+		if d, ok := result.(Detail); ok && d.Whole != nil {
+			if err := s.hideSecretsIn(ctx, d.Whole); err != nil {
+				return nil, err
+			}
+		}
 		return present(s, in, result)
 	}
 	return op

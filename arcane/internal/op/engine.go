@@ -10,6 +10,9 @@ import (
 type Engine interface {
 	// CheckState returns why nothing can be written to the state folder, or nil.
 	CheckState() error
+	// ProjectSecret returns the value of the secret that the operator has declared under
+	// this name, if it may go into that project's .env file. The call then masks it.
+	ProjectSecret(name, project string) (string, error)
 	// AwaitApproval returns how one of the caller's requests for approval stands,
 	// once a person has decided it or the timeout has passed. A timeout of zero is
 	// the engine's wait.

@@ -39,7 +39,7 @@ func NewList[P any, R Keyed](spec Spec, fetch func(ctx context.Context, s *Sessi
 			records, err := fetch(ctx, s, in.ID, *in.params.(*P))
 			rows := make([]row, len(records))
 			for i := range records {
-				rows[i] = row{key: records[i].Value.Key(), short: &records[i].Value, whole: records[i].Whole}
+				rows[i] = row{key: records[i].Value.Key(), short: &records[i].Value, whole: records[i].Whole, from: s}
 			}
 			slices.SortStableFunc(rows, func(a, b row) int { return strings.Compare(a.key, b.key) })
 			return rows, err
@@ -57,7 +57,7 @@ func NewList[P any, R Keyed](spec Spec, fetch func(ctx context.Context, s *Sessi
 		if err != nil {
 			return nil, err
 		}
-		return paginate(s, in, rows, nil)
+		return paginate(ctx, s, in, rows, nil)
 	}
 	return op
 }
@@ -67,6 +67,7 @@ type row struct {
 	key, env string
 	short    any
 	whole    jsontext.Value
+	from     *Session
 	masked   gjson.Result // set only for a query or a sort
 }
 
@@ -109,15 +110,26 @@ func listEverywhere(ctx context.Context, s *Session, in *Input, fetch func(conte
 		return nil, arcane.AsError(answers[0].err).With("unreachable", unreachable)
 	}
 	s.Caveat = strings.Join(Distinct(caveats), " ")
-	return paginate(s, in, rows, unreachable)
+	return paginate(ctx, s, in, rows, unreachable)
 }
 
-func paginate(s *Session, in *Input, rows []row, unreachable map[string]string) (jsontext.Value, error) {
+func paginate(ctx context.Context, s *Session, in *Input, rows []row, unreachable map[string]string) (jsontext.Value, error) {
 	rows = arrange(s, in, rows)
 	out := page{Total: len(rows), Note: s.Caveat, Unreachable: unreachable}
 	rows = rows[min(in.Offset, len(rows)):]
 	if len(rows) > in.Limit {
 		rows, out.Next = rows[:in.Limit], in.Offset+in.Limit
+	}
+	records := map[*Session][]jsontext.Value{}
+	for _, r := range rows {
+		if r.whole != nil {
+			records[r.from] = append(records[r.from], r.whole)
+		}
+	}
+	for from, wholes := range records {
+		if err := from.hideSecretsIn(ctx, wholes...); err != nil {
+			return nil, err
+		}
 	}
 
 	out.Items = make([]any, len(rows))

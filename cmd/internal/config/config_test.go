@@ -174,8 +174,9 @@ func TestRefusals(t *testing.T) {
 		{files{ConfigName: "api_url = 'http://a'"}, "", "did you mean rarcane.api_url?"},
 		{files{ConfigName: "[mcp]\nhost = ['a']"}, "", "is a list"},
 		{files{ConfigName: "version = 2"}, "", "upgrade rarcane"},
-		{files{ConfigName: "[secrets.a]\nfile = 'f'"}, "", "needs both file and hosts"},
-		{files{ConfigName: "[secrets.a]\nvalue = '" + canary + "'"}, "", "only file and hosts"},
+		{files{ConfigName: "[secrets.a]\nfile = 'f'"}, "", "needs a file, and hosts or projects"},
+		{files{ConfigName: "[secrets.a]\nfile = 'f'\nprojects = ['*']", "f": "value"}, "", "has a pattern in projects"},
+		{files{ConfigName: "[secrets.a]\nvalue = '" + canary + "'"}, "", "only file, hosts and projects"},
 	} {
 		s, err := load(t, Daemon, c.in, withArcane(strings.Fields(c.environ)...)...)
 		if said := fmt.Sprint(err, s.Warnings); !strings.Contains(fmt.Sprint(err), c.want) || strings.Contains(said, canary) {

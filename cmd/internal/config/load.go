@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	composeloader "github.com/compose-spec/compose-go/v2/loader"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/rarcane-go/rarcane/auth"
@@ -246,7 +247,7 @@ func (l *loader) fillDefaults() {
 	}
 }
 
-var credentialKey = regexp.MustCompile(`^secrets\.([\w-]+)\.(file|hosts)$`)
+var credentialKey = regexp.MustCompile(`^secrets\.([\w-]+)\.(file|hosts|projects)$`)
 
 // checkNames refuses unknown keys. Unknown variables only draw a warning: the
 // environment is shared with other programs and other releases.
@@ -274,11 +275,23 @@ func (l *loader) checkNames(sections []section) {
 		switch {
 		case slices.Contains(keys, key), credentialKey.MatchString(key):
 		case strings.HasPrefix(key, "secrets."):
-			l.refuse(key+" in "+l.toml[key].from, "is not a setting", "give [secrets.NAME] only file and hosts, and a NAME of letters, digits, - and _")
+			l.refuse(key+" in "+l.toml[key].from, "is not a setting", "give [secrets.NAME] only file, hosts and projects, and a NAME of letters, digits, - and _")
 		default:
 			l.refuse(key+" in "+l.toml[key].from, "is not a setting", suggest(key, keys))
 		}
 	}
+}
+
+// projectNames reads names as Compose writes them, so that "My Wiki" stays one name.
+func projectNames(e entry, into *[]string) error {
+	for _, name := range append(slices.Clone(e.items), e.text) {
+		if strings.ContainsAny(name, "*?/,") {
+			return bad("has a pattern in projects", `name each project in full, as in projects = ["wiki", "shop"]`)
+		} else if name != "" {
+			*into = append(*into, composeloader.NormalizeProjectName(name))
+		}
+	}
+	return nil
 }
 
 func (l *loader) readCredentials() {
@@ -294,15 +307,15 @@ func (l *loader) readCredentials() {
 		}
 		var c policy.Credential
 		where := "secrets." + name + " in " + l.toml[key].from
-		file, hosts := l.toml["secrets."+name+".file"], l.toml["secrets."+name+".hosts"]
-		if !file.isSet() || !hosts.isSet() {
-			l.refuse(where, "needs both file and hosts", `write file = "PATH" and hosts = ["ghcr.io"]`)
+		file, hosts, projects := l.toml["secrets."+name+".file"], l.toml["secrets."+name+".hosts"], l.toml["secrets."+name+".projects"]
+		if !file.isSet() || !hosts.isSet() && !projects.isSet() {
+			l.refuse(where, "needs a file, and hosts or projects", `write file = "PATH", and hosts = ["ghcr.io"] or projects = ["wiki"]`)
 		} else {
 			text, err := l.readSecret(file.text)
 			l.keep(text)
 			path, _ := l.resolveSecret(file.text) // readSecret has reported any fault.
 			c.Load = func() (auth.Secret, error) { return auth.ReadSecretFile(path) }
-			if err = cmp.Or(err, list(&c.Hosts, hostAndPort).set(l, hosts)); err != nil {
+			if err = cmp.Or(err, list(&c.Hosts, hostAndPort).set(l, hosts), projectNames(projects, &c.Projects)); err != nil {
 				l.report(where, err)
 			}
 		}

@@ -35,6 +35,8 @@ var scenarios = []scenario{
 	{"project-failures", projectFailures},
 	{"project-build", projectBuild},
 	{"edits", editsKeepSecrets},
+	{"dotenv-views", dotEnvSecretsStayHidden},
+	{"convert", convertedFileDeploys},
 	{"host-access", hostAccessIsConfirmedOrDenied},
 	{"images", imageLife},
 	{"networks", networkLife},

@@ -13,7 +13,6 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/logs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
-	"github.com/rarcane-go/rarcane/arcane/internal/stack"
 	"github.com/rarcane-go/rarcane/arcane/mask"
 )
 
@@ -129,11 +128,8 @@ type containerDetail struct {
 func getContainer(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (any, error) {
 	found, err := inventory.FindContainer(ctx, s, ref)
 	c := found.Value
-	if err == nil && c.Labels.Project != "" && s.Mask != nil {
-		// Compose may have put a secret from .env into its command or labels alone.
-		if project, err := inventory.FindProject(ctx, s, c.Labels.Project); err == nil {
-			_, _ = stack.ReadProjectText(ctx, s, project.ID) // Without it the usual masking stands.
-		}
+	if err == nil {
+		_, err = s.HideSecretsOf(ctx, c.Labels.Project)
 	}
 	out := containerDetail{
 		ContainerState: c.Summary(), ID: op.ShortID(c.ID), Image: c.Image, Project: c.Labels.Project, Service: c.Labels.Service,

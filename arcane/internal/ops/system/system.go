@@ -4,7 +4,6 @@ package system
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -99,37 +98,6 @@ func listPorts(ctx context.Context, s *op.Session, _ string, _ op.NoParams) ([]o
 		p.Name = strings.TrimPrefix(p.Container, "/")
 		return p.portRow, p.Port != 0
 	}), err
-}
-
-// convertParams is also the request's body.
-type convertParams struct {
-	Command string `json:"dockerRunCommand" doc:"the whole command" required:"true" max:"20000"`
-}
-
-// lostFlags are those that Arcane's converter is known to drop or misread.
-var lostFlags = regexp.MustCompile(`--(?:cap-add|cap-drop|device|security-opt|net(?:work)?[= ]host)\b`)
-
-func convertCommand(ctx context.Context, s *op.Session, _ string, p convertParams) (any, error) {
-	reply, err := s.Arcane.Read(ctx, convertRoute.At(s.Env.ID).With(p))
-	if err != nil {
-		return nil, err
-	}
-	var out struct {
-		Service string `json:"serviceName"`
-		Compose string `json:"dockerCompose"`
-		Hint    string `json:"hint"`
-	}
-	if err := reply.DecodeBare(&out); err != nil {
-		return nil, err
-	}
-	if out.Compose == "" {
-		return nil, arcane.Failure("the reply holds no compose file")
-	}
-	out.Hint = "Compare it with the command, and fill in any hidden value, before project.create."
-	if flags := op.Distinct(lostFlags.FindAllString(p.Command, -1)); len(flags) > 0 {
-		out.Hint = "Arcane may have dropped or misread " + strings.Join(flags, ", ") + ". " + out.Hint
-	}
-	return out, nil
 }
 
 func switchAll(action string, effect op.EffectKind) func(context.Context, *op.Session, string, op.NoParams) (*op.Change, error) {
