@@ -24,7 +24,6 @@ import (
 	"github.com/rarcane-go/rarcane/policy/audit"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
 	"github.com/rarcane-go/rarcane/policy/internal/jobs"
-	"github.com/rarcane-go/rarcane/policy/internal/lock"
 	"github.com/rarcane-go/rarcane/policy/internal/rules"
 	"github.com/rarcane-go/rarcane/policy/internal/statedir"
 )
@@ -163,12 +162,6 @@ func (e *Engine) Wait() time.Duration { return e.cfg.Wait }
 
 // RunningJobs returns the number of writes and jobs under way.
 func (e *Engine) RunningJobs() int { return e.jobs.Running() }
-
-// Busy reports whether a write to a project is under way in any process that
-// shares the state folder. The name is the project's Compose name.
-func (e *Engine) Busy(env catalog.Environment, project string) bool {
-	return lock.IsHeld(e.cfg.StateDir, lock.Project(env.Place(), project))
-}
 
 // CheckState returns why writes would be refused for want of a place to record
 // them, such as a full or read-only state folder. It returns nil if all is well.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
-	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/policy/policytest"
 )
 
@@ -55,13 +54,13 @@ func TestAWriteThatWaitedActsOnWhatItFindsAfterwards(t *testing.T) {
 
 func TestAWriteWaitsOnlyForItsOwnThingsAndNotForEver(t *testing.T) {
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
-		local := catalog.Environment{ID: "0"}
+		rig.Do(writer, "event.list").Want(t, "ok") // Busy knows the environments that a call has listed.
 		arrived, release := rig.Hold("container.restart")
 		first, second := inBackground(rig, `container.restart shop-web-1 {"confirm":true}`), inBackground(rig, confirmed)
 		<-arrived
 		<-arrived
-		if !rig.Engine.Busy(local, "shop") || rig.Engine.Busy(local, "worker") || rig.Engine.Busy(catalog.Environment{ID: "0", Server: "cabin"}, "shop") {
-			t.Error("Busy does not name the one project that is being written to")
+		if !rig.Engine.Busy("default", "shop") || !rig.Engine.Busy("default", "svc-01") || rig.Engine.Busy("default", "worker") || rig.Engine.Busy("nas", "shop") {
+			t.Error("Busy does not name just what is being written to")
 		}
 		rig.Do(writer, `container.stop shop-db-1 {"confirm":true}`).Want(t, "conflict", "another write to project shop")
 		rig.Do(writer, `container.stop svc-01 {"confirm":true}`).Want(t, "conflict", "another write to container svc-01")
@@ -70,7 +69,7 @@ func TestAWriteWaitsOnlyForItsOwnThingsAndNotForEver(t *testing.T) {
 		release()
 		(<-first).Want(t, "done")
 		(<-second).Want(t, "done")
-		if rig.Engine.Busy(local, "shop") {
+		if rig.Engine.Busy("default", "shop") {
 			t.Error("the lock outlived its write")
 		}
 	})

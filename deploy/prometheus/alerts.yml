@@ -55,3 +55,34 @@ groups:
         annotations:
           summary: "rarcane at {{ $labels.instance }} is turning many requests away"
           description: "A client is set up wrongly, or someone is probing. The log names the peer and the setting."
+
+      - alert: HomelabProblem
+        expr: rarcane_problems > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "rarcane at {{ $labels.instance }} sees {{ $labels.code }}{{ with $labels.env }} in {{ . }}{{ end }}"
+          description: "For the cause and the next step, run: rarcane diagnose"
+
+      # A round may take three minutes before it is given up.
+      - alert: RarcaneMonitorStalled
+        expr: time() - rarcane_monitor_last_round_timestamp_seconds > 3 * rarcane_monitor_interval_seconds + 300
+        labels: {severity: warning}
+        annotations:
+          summary: "The monitor of rarcane at {{ $labels.instance }} has stopped"
+          description: "No fault is reported meanwhile. Read the log, and restart the daemon."
+
+      - alert: RarcaneNotificationsFailing
+        expr: increase(rarcane_notification_failures_total[30m]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "Notifications from rarcane at {{ $labels.instance }} do not arrive"
+          description: "Faults and requests for approval may go unseen. Run: rarcane notify test"
+
+      - alert: RarcaneApprovalWaiting
+        expr: rarcane_approvals_pending > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "A change waits for approval in rarcane at {{ $labels.instance }}"
+          description: "A request expires after an hour. Open /approve, or run: rarcane approvals list"

@@ -130,3 +130,58 @@ tests:
               summary: "rarcane at box:40110 is turning many requests away"
               description: "A client is set up wrongly, or someone is probing. The log names the peer and the setting."
       - {alertname: RarcaneRefusingRequests, eval_time: 30m}
+
+  - name: a fault lasts, and nobody hears of it or of a request for approval
+    interval: 1m
+    input_series:
+      - series: 'rarcane_problems{job="rarcane", instance="box:40110", env="nas", code="disk_full"}'
+        values: 1x20 stale
+      - series: 'rarcane_notification_failures_total{job="rarcane", instance="box:40110"}'
+        values: 0x5 1x5 6x60
+      - series: 'rarcane_approvals_pending{job="rarcane", instance="box:40110"}'
+        values: 1x35 0
+    alert_rule_test:
+      - {alertname: HomelabProblem, eval_time: 14m}
+      - alertname: HomelabProblem
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: rarcane, instance: "box:40110", env: nas, code: disk_full, severity: warning}
+            exp_annotations:
+              summary: "rarcane at box:40110 sees disk_full in nas"
+              description: "For the cause and the next step, run: rarcane diagnose"
+      - {alertname: HomelabProblem, eval_time: 21m}
+      - {alertname: RarcaneNotificationsFailing, eval_time: 11m}
+      - alertname: RarcaneNotificationsFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: rarcane, instance: "box:40110", severity: warning}
+            exp_annotations:
+              summary: "Notifications from rarcane at box:40110 do not arrive"
+              description: "Faults and requests for approval may go unseen. Run: rarcane notify test"
+      - {alertname: RarcaneNotificationsFailing, eval_time: 50m}
+      - {alertname: RarcaneApprovalWaiting, eval_time: 29m}
+      - alertname: RarcaneApprovalWaiting
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: rarcane, instance: "box:40110", severity: info}
+            exp_annotations:
+              summary: "A change waits for approval in rarcane at box:40110"
+              description: "A request expires after an hour. Open /approve, or run: rarcane approvals list"
+      - {alertname: RarcaneApprovalWaiting, eval_time: 36m}
+
+  - name: the monitor stops after five rounds
+    interval: 1m
+    input_series:
+      - series: 'rarcane_monitor_last_round_timestamp_seconds{job="rarcane", instance="box:40110"}'
+        values: 0+60x5 300x20
+      - series: 'rarcane_monitor_interval_seconds{job="rarcane", instance="box:40110"}'
+        values: 60x26
+    alert_rule_test:
+      - {alertname: RarcaneMonitorStalled, eval_time: 13m}
+      - alertname: RarcaneMonitorStalled
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {job: rarcane, instance: "box:40110", severity: warning}
+            exp_annotations:
+              summary: "The monitor of rarcane at box:40110 has stopped"
+              description: "No fault is reported meanwhile. Read the log, and restart the daemon."

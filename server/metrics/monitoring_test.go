@@ -37,6 +37,9 @@ func exposed() map[string]map[string][]string {
 	m.Decision("allowed")
 	m.ArcaneRequest(http.MethodGet, http.StatusOK, time.Second)
 	m.ArcaneUp(true)
+	m.Monitor(time.Minute).Round(time.Now(), map[metrics.Problem]int{{Env: "nas", Code: "disk_full"}: 1})
+	m.NotificationFailures()
+	m.WatchApprovals(func() int { return 0 })
 
 	found := map[string]map[string][]string{}
 	// Prometheus adds up, job and instance.

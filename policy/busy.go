@@ -1,0 +1,21 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/lock"
+)
+
+// Busy reports whether any process that shares the state folder is writing to a
+// project, given by its Compose name, or to a container outside any. It asks
+// nothing of Arcane, and so knows only the environments that were last listed.
+func (e *Engine) Busy(envRef, name string) bool {
+	e.envs.mu.Lock()
+	known := e.envs.list
+	e.envs.mu.Unlock()
+	return slices.ContainsFunc(known, func(env catalog.Environment) bool {
+		container := lock.Name{Place: env.Place(), Kind: catalog.KindContainer, Name: name}
+		return env.Ref() == envRef && (lock.IsHeld(e.cfg.StateDir, lock.Project(env.Place(), name)) || lock.IsHeld(e.cfg.StateDir, container))
+	})
+}
