@@ -24,7 +24,7 @@ func (s *Server) router() *chi.Mux {
 		oauthRoutes = cfg.OAuth.Routes()
 	}
 	public := append([]string{"GET /health", "HEAD /health"}, oauthRoutes...)
-	cfg.Credentials.Public = func(method, path string) bool { return slices.Contains(public, method+" "+path) }
+	cfg.Credentials.Public = func(method, path string) bool { return slices.Contains(public, method+" "+path) || s.isPage(path) }
 
 	g := guard.Guard{Log: cfg.Log, Refused: cfg.Metrics.Refused}
 	router := chi.NewRouter()
@@ -32,7 +32,7 @@ func (s *Server) router() *chi.Mux {
 		dropSlowReaders,
 		g.Source(cfg.AllowedClients, cfg.TrustedProxies),
 		g.Host(cfg.Hosts),
-		g.Origin(cfg.Origins),
+		s.originGuard(g),
 		g.Bearer(cfg.Credentials),
 		plainHTTP,
 	)
@@ -44,6 +44,10 @@ func (s *Server) router() *chi.Mux {
 	router.Get("/approvals", s.approvals)
 	router.Post("/approvals/{id}/approve", s.decide(true))
 	router.Post("/approvals/{id}/deny", s.decide(false))
+	if cfg.ApprovalPage != nil {
+		router.Handle(pagePath, cfg.ApprovalPage)
+		router.Handle(pagePath+"/*", cfg.ApprovalPage)
+	}
 	for _, route := range oauthRoutes {
 		method, path, _ := strings.Cut(route, " ")
 		router.Method(method, path, cfg.OAuth)

@@ -39,6 +39,8 @@ type Config struct {
 	Credentials guard.Credentials
 	// OAuth is nil unless the daemon signs people in.
 	OAuth PublicRoutes
+	// ApprovalPage, if set, answers /approve and the paths below it, and identifies its own visitors.
+	ApprovalPage http.Handler
 
 	// CertFile and KeyFile turn TLS on.
 	CertFile, KeyFile string

@@ -78,5 +78,5 @@ func (a *app) serverProcess(need config.Need) (daemon.Process, error) {
 }
 
 func (a *app) process(s *config.Settings) daemon.Process {
-	return daemon.Process{Version: a.version, Environ: a.environ, Settings: s, Log: daemon.NewLogger(s, a.err)}
+	return daemon.Process{Version: a.version, Environ: a.environ, Settings: s, Log: daemon.NewLogger(s, a.err), CommandLine: commandLine}
 }

@@ -5,6 +5,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"slices"
 
@@ -27,6 +28,8 @@ type Process struct {
 	Environ  []string
 	Settings *config.Settings
 	Log      *zap.Logger
+	// CommandLine writes a suggested call as a person would type it.
+	CommandLine func(*arcane.NextCall) string
 }
 
 // A daemon is the parts of `rarcane serve`, wired together.
@@ -37,6 +40,10 @@ type daemon struct {
 	tokens  *auth.Tokens
 	oauth   *oauth.Server // nil in bearer mode
 	server  *server.Server
+	// monitorEngine is nil while the monitor is off.
+	monitorEngine *policy.Engine
+	// workers run in the background for as long as the daemon serves.
+	workers []func(context.Context)
 	// closers release what the parts hold, once the server has drained.
 	closers []func()
 }
@@ -74,6 +81,9 @@ func newDaemon(p Process) (*daemon, error) {
 		if err := d.addOAuth(&cfg); err != nil {
 			return nil, err
 		}
+	}
+	if err := errors.Join(d.addApprovalPage(&cfg), d.addAlerts(engine)); err != nil {
+		return nil, err
 	}
 	d.server, err = server.New(cfg)
 	return d, err

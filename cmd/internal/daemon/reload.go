@@ -15,6 +15,7 @@ func (d *daemon) reload() {
 		reload func() error
 	}{
 		{"policy", d.engine.Reload},
+		{"monitor's policy", d.reloadMonitorPolicy},
 		{"named tokens", d.tokens.Reload},
 		{"static token", d.reloadStaticToken},
 		{"list of who may sign in", d.reloadPeople},

@@ -29,6 +29,7 @@ func (p Process) Serve(ctx context.Context, hangups <-chan os.Signal, ready func
 		return fmt.Errorf("%w; stop what is there, or set RARCANE_MCP_HOST and RARCANE_MCP_PORT", err)
 	}
 	s.Listener.Port = listener.Addr().(*net.TCPAddr).Port
+	defer d.startWorkers(ctx)()
 	log.Info("listening", zap.String("url", s.Listener.LocalURL()+"/mcp"), zap.String("bind", s.Listener.Address()),
 		zap.String("callers", callers(s)), zap.String("version", p.Version))
 	notify(log, systemd.SdNotifyReady)
