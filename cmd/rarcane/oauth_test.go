@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -190,5 +191,45 @@ func TestOAuthOpensNoOtherWayIn(t *testing.T) {
 	}
 	if n := len(s.arcane.Writes()); n != 0 {
 		t.Errorf("Arcane had %d writes", n)
+	}
+}
+
+func TestConnectAsksTheDaemonForItsSignIn(t *testing.T) {
+	s := newOAuthSite(t, oauthPeople)
+	fromElsewhere := func() string {
+		command := s.command("connect", "claude-code", "--url", s.url)
+		command.Env = []string{"HOME=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}
+		out, err := command.CombinedOutput()
+		s.must(err)
+		return string(out)
+	}
+	s.start()
+	if said := fromElsewhere(); strings.Contains(said, "Authorization") || !strings.Contains(said, "sign in") {
+		t.Errorf("for a daemon in OAuth mode:\n%s", said)
+	}
+	s.kill()
+	if said := fromElsewhere(); !strings.Contains(said, "could not be asked") || !strings.Contains(said, "RARCANE_TOKEN_CLAUDE_CODE") {
+		t.Errorf("for a daemon that is down:\n%s", said)
+	}
+}
+
+func TestDoctorChecksTheProvider(t *testing.T) {
+	s := newOAuthSite(t, oauthPeople)
+	check := func() gjson.Result {
+		out, _ := s.command("doctor", "--json").Output() // A failed check is an exit code too.
+		return gjson.GetBytes(out, `checks.#(name=="provider")`)
+	}
+	if found := check(); found.Get("status").Str != "ok" || !strings.Contains(found.Get("message").Str, s.url+"/auth/google/callback") {
+		t.Errorf("a working provider: %s", found.Raw)
+	}
+	s.provider.Break("*", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"issuer":%q,"token_endpoint":%[1]q,"jwks_uri":%[1]q,"claims_supported":["email"]}`, s.provider.Issuer)
+	})
+	if found := check(); found.Get("status").Str != "warn" || !strings.Contains(found.Get("fix").Str, "oidc_trust_unverified_email") {
+		t.Errorf("a provider that verifies no address: %s", found.Raw)
+	}
+	s.provider.Break("*", http.NotFound)
+	if found := check(); found.Get("status").Str != "fail" {
+		t.Errorf("a wrong issuer: %s", found.Raw)
 	}
 }

@@ -1,91 +1,144 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/cmd/internal/clients"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
 )
 
+type connectOptions struct {
+	overHTTP, write, remove          bool
+	url, auth, file, ssh, sshCommand string
+}
+
 func (a *app) connectCommand() *cobra.Command {
-	var overHTTP, write bool
-	var url, file string
-	var names []string
-	for _, client := range clients.All {
-		names = append(names, client.Name)
-	}
+	var o connectOptions
+	names := strings.Join(clients.Names(), ", ")
 	command := &cobra.Command{
-		Use:       "connect CLIENT",
-		Short:     "Print the entry that connects an MCP client",
-		Long:      "Print the entry that connects an MCP client: " + strings.Join(names, ", ") + ".\nThe client starts rarcane itself, over stdio, unless --http or --url is given.",
-		Example:   "  rarcane connect claude-code --write\n  rarcane connect cursor --url https://box.lan:40110",
-		ValidArgs: names,
+		Use:   "connect CLIENT",
+		Short: "Print or write the entry that connects an MCP client",
+		Long: "Print the entry that connects an MCP client:\n" + a.out.Wrap(names, 0) +
+			".\nThe client starts rarcane itself, over stdio, unless --http or --url is given.",
+		Example:   "  rarcane connect claude-code --write\n  rarcane connect cursor --url https://box.lan:40110\n  rarcane connect codex --ssh me@box.lan",
+		ValidArgs: clients.Names(),
 		Args:      takes("CLIENT"),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			client, ok := clients.Find(args[0])
 			if !ok {
-				return usagef("%q is not a client that rarcane knows; use %s", args[0], strings.Join(names, ", "))
+				return usagef("%q is not a client that rarcane knows; use %s", args[0], names)
 			}
-			if overHTTP = overHTTP || url != "" || !client.Stdio; overHTTP && !client.HTTP {
-				return usagef("%s's file takes only stdio servers; drop --http, or add the URL as a connector in its settings, which needs OAuth mode", client.Name)
-			}
-			if write && !client.IsJSON() {
-				return usagef("--write edits only JSON files; drop it, and paste the entry into %s's file", client.Name)
-			}
-			s, err := config.Load(a.environ, config.Address)
-			if err != nil {
-				return err
-			}
-			server, err := a.describeServer(s, overHTTP, url)
-			if err == nil && file == "" {
-				file, err = client.File()
-			}
-			if err != nil {
-				return err
-			}
-			if write {
-				err = a.mergeInto(file, client, server)
-			} else {
-				err = a.printEntry(file, client, server)
-			}
-			if err == nil && server.TokenVariable != "" {
-				program := "rarcane"
-				if s.MeansService() {
-					program = "sudo rarcane"
-				}
-				a.err.Say("The client takes its token from %s. Make one with:\n  %s token create %s --scopes read,write", server.TokenVariable, program, client.Name)
-			}
-			return err
+			return a.connect(command.Context(), client, o)
 		},
 	}
 	flags := command.Flags()
-	flags.BoolVar(&overHTTP, "http", false, "connect to the running daemon")
-	flags.StringVar(&url, "url", "", "the daemon's `URL` as the client reaches it; implies --http")
-	flags.BoolVar(&write, "write", false, "merge the entry into the client's JSON file, and leave a backup")
-	flags.StringVar(&file, "file", "", "the client's `FILE`, in place of the one for this user")
+	flags.BoolVar(&o.overHTTP, "http", false, "connect to the running daemon")
+	flags.StringVar(&o.url, "url", "", "the daemon's `URL` as the client reaches it; implies --http")
+	flags.StringVar(&o.auth, "auth", "", "the `WAY` in, token or oauth; implies --http (default: ask the daemon)")
+	flags.StringVar(&o.ssh, "ssh", "", "start rarcane on another machine, `USER@HOST`, over SSH")
+	flags.StringVar(&o.sshCommand, "ssh-command", "rarcane mcp", "the `COMMAND` that --ssh runs there")
+	flags.BoolVar(&o.write, "write", false, "merge the entry into the client's JSON file, and leave a backup")
+	flags.BoolVar(&o.remove, "remove", false, "take the entry out of the client's JSON file, and leave a backup")
+	flags.StringVar(&o.file, "file", "", "the client's `FILE`, in place of the one for this user")
+	command.MarkFlagsMutuallyExclusive("write", "remove")
 	return command
 }
 
-func (a *app) describeServer(s *config.Settings, overHTTP bool, url string) (server clients.Server, err error) {
-	if overHTTP {
-		if !s.OAuth.Enabled() {
-			server.TokenVariable = config.ClientTokenVariable
+func (a *app) connect(ctx context.Context, client clients.Client, o connectOptions) (err error) {
+	if o.file == "" {
+		if o.file, err = client.File(); err != nil {
+			return err
 		}
-		if url == "" {
-			url = s.Listener.URL()
+	}
+	o.overHTTP = o.overHTTP || o.url != "" || o.auth != "" || !client.Stdio
+	switch edits := o.write || o.remove; {
+	case edits && !client.IsJSON():
+		return usagef("rarcane edits only JSON files; change %s's file by hand, and run this without --write or --remove to see the entry", client.Name)
+	case edits && o.file == "":
+		return usagef("name the client's file with --file")
+	case o.remove:
+		return a.editClientFile(client, o.file, client.Remove, "has no entry for rarcane")
+	case o.overHTTP && !client.HTTP:
+		return usagef("%s's file takes only stdio servers; use --ssh, or add the URL as a connector in its settings, which needs OAuth mode", client.Name)
+	case o.overHTTP && o.ssh != "":
+		return usagef("--ssh starts a server of its own, and this entry is for the daemon over HTTP")
+	}
+	s, err := config.Load(a.environ, config.Address)
+	if err != nil {
+		return err
+	}
+	var server clients.Server
+	if o.overHTTP {
+		server, err = a.daemonEntry(ctx, s, client, o)
+	} else {
+		server, err = a.stdioEntry(s, o)
+	}
+	if err != nil {
+		return err
+	}
+	if o.write {
+		err = a.editClientFile(client, o.file, func(text string) (string, error) { return client.Merge(text, server) }, "already has this entry")
+	} else {
+		err = a.printEntry(client, o.file, server)
+	}
+	if err == nil && server.TokenVariable != "" {
+		program := "rarcane"
+		if s.MeansService() {
+			program = "sudo rarcane"
 		}
-		server.URL, err = daemonURL(url)
-		server.URL += "/mcp"
-		return server, err
+		a.err.Say("The client takes its token from %s. Make one where the daemon runs:\n  %s token create %s --scopes read,write", server.TokenVariable, program, client.Name)
+		if client.Note != "" {
+			a.err.Say("%s", client.Note)
+		}
+	}
+	return err
+}
+
+func (a *app) daemonEntry(ctx context.Context, s *config.Settings, client clients.Client, o connectOptions) (clients.Server, error) {
+	url, err := daemonURL(cmp.Or(o.url, s.Listener.URL()))
+	if err != nil {
+		return clients.Server{}, err
+	}
+	way := daemon.WayIn(o.auth)
+	if way == "" {
+		running, _ := a.dialDaemon(o.url) // The URL and the settings have been checked.
+		if way, err = running.AskWayIn(ctx); err != nil {
+			if way = daemon.ByToken; o.url == "" && s.OAuth.Enabled() {
+				way = daemon.ByOAuth
+			}
+			a.err.Say("The daemon could not be asked how clients get in: %s.\nThis entry is for --auth %s.", arcane.AsError(err).Message, way)
+		}
+	} else if way != daemon.ByToken && way != daemon.ByOAuth {
+		return clients.Server{}, usagef("--auth takes token or oauth")
+	}
+	server := clients.Server{URL: url + "/mcp", SignsIn: way == daemon.ByOAuth}
+	switch way {
+	case daemon.ByToken:
+		server.TokenVariable = client.TokenVariable()
+	case daemon.ByOAuth:
+		a.err.Say("The client will ask you to sign in.")
+	case daemon.Open:
+		a.err.Say("The daemon asks for no token. It will once you make one; then run this again.")
+	}
+	return server, nil
+}
+
+func (a *app) stdioEntry(s *config.Settings, o connectOptions) (clients.Server, error) {
+	if o.ssh != "" {
+		server, err := clients.OverSSH(o.ssh, o.sshCommand)
+		if err != nil {
+			return server, usagef("--ssh %v", err)
+		}
+		a.err.Say("SSH must log in to %s without asking anything, and rarcane must be set up there.", o.ssh)
+		return server, nil
 	}
 	// A desktop client has neither the shell's PATH nor its variables.
 	self, err := os.Executable()
@@ -95,7 +148,7 @@ func (a *app) describeServer(s *config.Settings, overHTTP bool, url string) (ser
 	return clients.Server{Command: []string{self, "mcp"}, Env: map[string]string{config.HomeVariable: s.Home}}, err
 }
 
-func (a *app) printEntry(file string, client clients.Client, server clients.Server) error {
+func (a *app) printEntry(client clients.Client, file string, server clients.Server) error {
 	snippet, err := client.Snippet(server)
 	if err != nil {
 		return err
@@ -103,47 +156,24 @@ func (a *app) printEntry(file string, client clients.Client, server clients.Serv
 	if _, err := fmt.Fprint(a.out, snippet); err != nil {
 		return err
 	}
-	if client.IsJSON() {
+	if file != "" && client.IsJSON() {
 		file += ", or run this again with --write"
 	}
-	a.err.Say("Add this to %s.", file)
+	a.err.Say("Add this to %s.", cmp.Or(file, "the client's settings"))
 	return nil
 }
 
-func (a *app) mergeInto(file string, client clients.Client, server clients.Server) error {
-	// Dotfile managers link these files, and a rename would replace the link.
-	if target, err := filepath.EvalSymlinks(file); err == nil {
-		file = target
-	}
-	old, err := os.ReadFile(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+func (a *app) editClientFile(client clients.Client, file string, change func(string) (string, error), ifUnchanged string) error {
+	changed, backup, err := clients.Edit(file, change)
+	switch {
+	case err != nil:
 		return err
-	}
-	before, err := config.Text(old)
-	if err != nil {
-		return err
-	}
-	after, err := client.Merge(before, server)
-	if err != nil {
-		return fmt.Errorf("%s was left as it is: %w; correct it, or drop --write and paste the entry", file, err)
-	}
-	if after == before {
-		a.err.Say("%s already has this entry.", file)
+	case !changed:
+		a.err.Say("%s %s.", file, ifUnchanged)
 		return nil
-	}
-	if len(old) > 0 {
-		backup := file + time.Now().Format(".20060102-150405.000") + ".bak"
-		if err := renameio.WriteFile(backup, old, 0o600); err != nil {
-			return err
-		}
+	case backup != "":
 		a.err.Say("Kept the old file as %s.", backup)
 	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(file, []byte(after), 0o600); err != nil {
-		return err
-	}
-	a.err.Say("Wrote %s. Restart %s to connect.", file, client.Name)
+	a.err.Say("Wrote %s. Restart %s for it to take effect.", file, client.Name)
 	return nil
 }

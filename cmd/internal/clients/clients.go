@@ -3,65 +3,116 @@ package clients
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/pelletier/go-toml/v2"
+	"strings"
 )
 
 // ServerName is rarcane's name in every client's file.
 const ServerName = "rarcane"
-
-// A Server is reached at URL if that is set, else by running Command.
-type Server struct {
-	Command []string
-	Env     map[string]string
-	URL     string
-	// TokenVariable names the variable from which the client takes its bearer
-	// token, so that no file holds it. It is empty where people sign in.
-	TokenVariable string
-}
 
 // A Client is a program that can call rarcane.
 type Client struct {
 	Name string
 	// Stdio and HTTP are the transports that its file can describe.
 	Stdio, HTTP bool
+	// Note is what a person must know beside an HTTP entry with a token.
+	Note string
 
-	// section is the key under which a JSON file lists servers, and is empty
-	// for a client whose file is TOML.
-	section string
+	// section is the key under which a JSON file lists servers. A client whose
+	// file is TOML has the header of a table in its place.
+	section, header string
+	// stdioType and httpType are the values of an entry's type, where it has one.
+	stdioType, httpType string
 	// reference spells a variable's name so that the client expands it.
 	reference string
-	file      func(home string) string
+	// adapt changes the usual entry where the client differs in other ways.
+	adapt func(*entry, Server)
+	// file is nil where rarcane cannot know the file.
+	file func(home string) string
 }
 
-// All lists the clients.
+// All lists the clients. docs/clients.md says what each entry was checked against.
 var All = []Client{
-	{Name: "claude-code", Stdio: true, HTTP: true, section: "mcpServers", reference: "${%s}", file: func(home string) string {
-		return filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json")
-	}},
+	{
+		Name: "claude-code", Stdio: true, HTTP: true, section: "mcpServers", stdioType: "stdio", httpType: "http", reference: "${%s}",
+		file: inFolder("CLAUDE_CONFIG_DIR", "", ".claude.json"),
+	},
 	{Name: "claude-desktop", Stdio: true, section: "mcpServers", file: inConfigDir("Claude/claude_desktop_config.json")},
-	{Name: "codex", Stdio: true, HTTP: true, file: func(home string) string {
-		return filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml")
-	}},
-	{Name: "cursor", Stdio: true, HTTP: true, section: "mcpServers", reference: "${env:%s}", file: func(home string) string {
-		return filepath.Join(home, ".cursor/mcp.json")
-	}},
-	{Name: "vscode", Stdio: true, HTTP: true, section: "servers", reference: "${env:%s}", file: inConfigDir("Code/User/mcp.json")},
-	{Name: "opencode", Stdio: true, HTTP: true, section: "mcp", reference: "{env:%s}", file: func(home string) string {
-		file := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "opencode/opencode.json")
-		if _, err := os.Stat(file + "c"); err == nil {
-			return file + "c"
-		}
-		return file
-	}},
-	{Name: "labby", HTTP: true, file: func(string) string { return "Labby's config.toml" }},
+	{
+		Name: "cline", Stdio: true, HTTP: true, section: "mcpServers", httpType: "streamableHttp", reference: "${env:%s}", file: clineFile,
+		Note: "Cline's VS Code extension fills in the variable. For its command line, put the token itself in the entry.",
+	},
+	{
+		Name: "codex", Stdio: true, HTTP: true, header: "[mcp_servers." + ServerName + "]", file: inFolder("CODEX_HOME", ".codex", "config.toml"),
+		adapt: func(e *entry, s Server) { e.CodexToken = s.TokenVariable },
+	},
+	{Name: "cursor", Stdio: true, HTTP: true, section: "mcpServers", stdioType: "stdio", reference: "${env:%s}", file: inFolder("", "", ".cursor/mcp.json")},
+	{
+		Name: "gemini", Stdio: true, HTTP: true, section: "mcpServers", httpType: "http", reference: "${%s}",
+		file: inFolder("GEMINI_CLI_HOME", "", ".gemini/settings.json"),
+	},
+	{Name: "labby", HTTP: true, header: "[[upstream]]", adapt: adaptForLabby},
+	{
+		Name: "opencode", Stdio: true, HTTP: true, section: "mcp", stdioType: "local", httpType: "remote", reference: "{env:%s}",
+		file: openCodeFile, adapt: adaptForOpenCode,
+	},
+	{
+		Name: "vscode", Stdio: true, HTTP: true, section: "servers", stdioType: "stdio", httpType: "http", reference: "${env:%s}",
+		file: inConfigDir("Code/User/mcp.json"),
+	},
+	{
+		Name: "windsurf", Stdio: true, HTTP: true, section: "mcpServers", reference: "${env:%s}", file: inFolder("", "", ".codeium/windsurf/mcp_config.json"),
+		adapt: func(e *entry, _ Server) { e.ServerURL, e.URL = e.URL, "" },
+	},
+	{
+		Name: "generic", Stdio: true, HTTP: true, section: "mcpServers", httpType: "http", reference: "${%s}",
+		Note: "If the client does not fill in variables, put the token itself in the entry.",
+	},
+}
+
+// Find returns the client of that name.
+func Find(name string) (Client, bool) {
+	name = strings.ToLower(name)
+	i := slices.IndexFunc(All, func(c Client) bool { return c.Name == name || c.Name+"-cli" == name })
+	if i < 0 {
+		return Client{}, false
+	}
+	return All[i], true
+}
+
+// Names returns the name of each client.
+func Names() (names []string) {
+	for _, client := range All {
+		names = append(names, client.Name)
+	}
+	return names
+}
+
+// TokenVariable names a variable for this client alone, so that each client can
+// have its own token, with its own rules and its own name in the audit log.
+func (c Client) TokenVariable() string {
+	return "RARCANE_TOKEN_" + strings.ToUpper(strings.ReplaceAll(c.Name, "-", "_"))
+}
+
+// IsJSON reports whether rarcane can edit the client's file.
+func (c Client) IsJSON() bool { return c.section != "" }
+
+// File is where the client keeps this user's servers, or "" if that is not known.
+func (c Client) File() (string, error) {
+	if c.file == nil {
+		return "", nil
+	}
+	home, err := os.UserHomeDir()
+	return c.file(home), err
+}
+
+// inFolder finds a file in the folder that a variable names, or else in a folder below the home.
+func inFolder(variable, folder, name string) func(string) string {
+	return func(home string) string {
+		return filepath.Join(cmp.Or(os.Getenv(variable), filepath.Join(home, folder)), name)
+	}
 }
 
 func inConfigDir(name string) func(string) string {
@@ -71,80 +122,14 @@ func inConfigDir(name string) func(string) string {
 	}
 }
 
-// Find returns the client of that name.
-func Find(name string) (Client, bool) {
-	i := slices.IndexFunc(All, func(c Client) bool { return c.Name == name })
-	if i < 0 {
-		return Client{}, false
-	}
-	return All[i], true
+func clineFile(home string) string {
+	return cmp.Or(os.Getenv("CLINE_MCP_SETTINGS_PATH"), inFolder("CLINE_DATA_DIR", ".cline/data", "settings/cline_mcp_settings.json")(home))
 }
 
-// File is where the client keeps this user's servers.
-func (c Client) File() (string, error) {
-	home, err := os.UserHomeDir()
-	return c.file(home), err
-}
-
-// IsJSON reports whether Merge can edit the client's file.
-func (c Client) IsJSON() bool { return c.section != "" }
-
-// An entry has the fields of every client's format.
-type entry struct {
-	Name        string            `json:"-" toml:"name,omitempty"`
-	Type        string            `json:"type,omitempty" toml:"-"`
-	Command     any               `json:"command,omitempty" toml:"command,omitempty"`
-	Args        []string          `json:"args,omitempty" toml:"args,omitempty"`
-	Env         map[string]string `json:"env,omitempty" toml:"env,inline,omitempty"`
-	Environment map[string]string `json:"environment,omitempty" toml:"-"`
-	URL         string            `json:"url,omitempty" toml:"url,omitempty"`
-	Headers     map[string]string `json:"headers,omitempty" toml:"-"`
-	OAuth       *bool             `json:"oauth,omitempty" toml:"-"`
-	CodexToken  string            `json:"-" toml:"bearer_token_env_var,omitempty"`
-	LabbyToken  string            `json:"-" toml:"bearer_token_env,omitempty"`
-}
-
-func (c Client) entry(s Server) entry {
-	e := entry{Type: "http", URL: s.URL}
-	if s.URL == "" {
-		e = entry{Type: "stdio", Command: s.Command[0], Args: s.Command[1:], Env: s.Env}
-	} else if s.TokenVariable != "" && c.IsJSON() {
-		e.Headers = map[string]string{"Authorization": "Bearer " + fmt.Sprintf(c.reference, s.TokenVariable)}
+func openCodeFile(home string) string {
+	file := inFolder("XDG_CONFIG_HOME", ".config", "opencode/opencode.json")(home)
+	if _, err := os.Stat(file + "c"); err == nil {
+		return file + "c"
 	}
-	switch c.Name {
-	case "claude-desktop":
-		e.Type = ""
-	case "cursor":
-		if s.URL != "" {
-			e.Type = ""
-		}
-	case "codex":
-		e.CodexToken = s.TokenVariable
-	case "labby":
-		e.Name, e.LabbyToken = ServerName, s.TokenVariable
-	case "opencode":
-		if e.Type = "remote"; s.URL == "" {
-			e = entry{Type: "local", Command: s.Command, Environment: s.Env}
-		} else if s.TokenVariable != "" {
-			e.OAuth = new(false)
-		}
-	}
-	return e
+	return file
 }
-
-// Snippet returns the text that tells the client about the server.
-func (c Client) Snippet(s Server) (string, error) {
-	if c.IsJSON() {
-		doc, err := json.Marshal(map[string]map[string]entry{c.section: {ServerName: c.entry(s)}},
-			json.Deterministic(true), jsontext.WithIndent("  "))
-		return string(doc) + "\n", err
-	}
-	header := "[mcp_servers." + ServerName + "]\n"
-	if c.Name == "labby" {
-		header = "[[upstream]]\n"
-	}
-	body, err := toml.Marshal(c.entry(s))
-	return header + string(body), err
-}
-
-var errNotObject = errors.New("it does not hold a JSON object where servers are listed")

@@ -1,9 +1,11 @@
 package clients
 
 import (
+	"os"
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -29,7 +31,15 @@ func TestSnippets(t *testing.T) {
 		{"opencode", remote, `{"mcp":{"rarcane":{"type":"remote","url":"https://box/mcp","headers":{"Authorization":"Bearer{env:T}"},"oauth":false}}}`},
 		{"codex", local, `[mcp_servers.rarcane]command='/bin/rarcane'args=['mcp']env={RARCANE_HOME='/h'}`},
 		{"codex", remote, `[mcp_servers.rarcane]url='https://box/mcp'bearer_token_env_var='T'`},
-		{"labby", remote, `[[upstream]]name='rarcane'url='https://box/mcp'bearer_token_env='T'`},
+		{"labby", remote, `[[upstream]]name='rarcane'url='https://box/mcp?tools=split'bearer_token_env='T'`},
+		{"labby", Server{URL: remote.URL, SignsIn: true}, `[[upstream]]name='rarcane'url='https://box/mcp?tools=split'oauth={mode='authorization_code_pkce',registration={strategy='dynamic'}}`},
+		{"gemini", local, `{"mcpServers":{"rarcane":{` + stdio},
+		{"gemini-cli", remote, `{"mcpServers":{"rarcane":{"type":"http","url":"https://box/mcp","headers":{"Authorization":"Bearer${T}"}}}}`},
+		{"windsurf", local, `{"mcpServers":{"rarcane":{` + stdio},
+		{"windsurf", remote, `{"mcpServers":{"rarcane":{"serverUrl":"https://box/mcp","headers":{"Authorization":"Bearer${env:T}"}}}}`},
+		{"cline", local, `{"mcpServers":{"rarcane":{` + stdio},
+		{"cline", remote, `{"mcpServers":{"rarcane":{"type":"streamableHttp","url":"https://box/mcp","headers":{"Authorization":"Bearer${env:T}"}}}}`},
+		{"generic", local, `{"mcpServers":{"rarcane":{` + stdio},
 	} {
 		client, _ := Find(c.client)
 		snippet, err := client.Snippet(c.server)
@@ -82,5 +92,45 @@ func TestMergeRefusesWhatItCannotKeep(t *testing.T) {
 		if got, err := cursor.Merge(text, remote); err == nil {
 			t.Errorf("%s became %s", text, got)
 		}
+	}
+}
+
+func TestRemoveUndoesMerge(t *testing.T) {
+	cursor, _ := Find("cursor")
+	for _, text := range []string{
+		"{\n  \"mcpServers\": {\n    \"a\": {\"url\": \"x\"}\n  }\n}\n",
+		"// mine\r\n{\r\n\t\"mcpServers\": {\r\n\t\t\"a\": {} // keep\r\n\t},\r\n\t\"n\": 1.50\r\n}",
+	} {
+		merged, _ := cursor.Merge(text, remote)
+		if got, err := cursor.Remove(merged); err != nil || got != text {
+			t.Errorf("got %q, %v\nwant %q", got, err, text)
+		}
+	}
+}
+
+func TestRemoveTakesOnlyOurEntry(t *testing.T) {
+	cursor, _ := Find("cursor")
+	for before, want := range map[string]string{
+		`{"mcpServers":{"rarcane":{},"b":1}}`:             `{"mcpServers":{"b":1}}`,
+		`{"mcpServers":{"a":1 ,"rarcane":{}}}`:            `{"mcpServers":{"a":1 }}`,
+		`{"mcpServers":{"rarcane":{}},"x":{"rarcane":1}}`: `{"mcpServers":{},"x":{"rarcane":1}}`,
+		`{"other":{}}`: `{"other":{}}`,
+		"{\"mcpServers\":{\"a\":1, // about a\n\"rarcane\":{}}}": "{\"mcpServers\":{\"a\":1 // about a\n}}",
+	} {
+		got, err := cursor.Remove(before)
+		if err != nil || got != want || jsontext.Value(before).IsValid() != jsontext.Value(got).IsValid() {
+			t.Errorf("%s\nbecame %s, %v", before, got, err)
+		}
+	}
+}
+
+func TestEveryClientIsDocumentedWithATokenOfItsOwn(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/clients.md")
+	seen := map[string]bool{}
+	for _, client := range All {
+		if !strings.Contains(string(page), "| `"+client.Name+"` |") || seen[client.TokenVariable()] {
+			t.Errorf("%s is not in docs/clients.md (%v), or shares %s", client.Name, err, client.TokenVariable())
+		}
+		seen[client.TokenVariable()] = true
 	}
 }

@@ -2,6 +2,8 @@ package clients
 
 import (
 	"bytes"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -19,11 +21,7 @@ func (c Client) Merge(text string, s Server) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := []string{c.section, ServerName}
-	// OpenCode 2 reads both shapes, and OpenCode 1 only the flat one.
-	if c.Name == "opencode" && root.Find("/mcp/servers") != nil {
-		path = []string{c.section, "servers", ServerName}
-	}
+	path := c.pathIn(root)
 	newline := "\n"
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
@@ -48,6 +46,61 @@ func (c Client) Merge(text string, s Server) (string, error) {
 	value, err := hujson.Parse(bytes.ReplaceAll(doc, []byte("\n"), []byte(newline)))
 	at.Value = value.Value
 	return root.String(), err
+}
+
+var errNotObject = errors.New("it does not hold a JSON object where servers are listed")
+
+// pathIn returns the keys that lead to rarcane's entry.
+func (c Client) pathIn(root hujson.Value) []string {
+	// OpenCode 2 reads both shapes, and OpenCode 1 only the flat one.
+	if c.Name == "opencode" && root.Find("/mcp/servers") != nil {
+		return []string{c.section, "servers", ServerName}
+	}
+	return []string{c.section, ServerName}
+}
+
+// Remove returns the text of a JSON client's file without rarcane's entry.
+// Comments around the entry stay, since they may be about its neighbours.
+func (c Client) Remove(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return text, nil
+	}
+	root, err := hujson.Parse([]byte(text))
+	if err != nil {
+		return "", err
+	}
+	path := c.pathIn(root)
+	section := root.Find("/" + strings.Join(path[:len(path)-1], "/"))
+	if section == nil {
+		return text, nil
+	}
+	servers, ok := section.Value.(*hujson.Object)
+	if !ok {
+		return "", errNotObject
+	}
+	i := slices.IndexFunc(servers.Members, func(m hujson.ObjectMember) bool { return m.Name.Value.(hujson.Literal).String() == ServerName })
+	if i < 0 {
+		return text, nil
+	}
+	removed := servers.Members[i]
+	servers.Members = slices.Delete(servers.Members, i, i+1)
+	after := &servers.AfterExtra
+	if i < len(servers.Members) {
+		after = &servers.Members[i].Name.BeforeExtra
+	}
+	comments := slices.Concat(removed.Name.BeforeExtra, removed.Value.AfterExtra)
+	if bytes.ContainsRune(*after, '\n') { // Otherwise the line break must stay, to end a // comment.
+		comments = bytes.TrimRight(comments, " \t\r\n")
+	}
+	if len(bytes.TrimSpace(comments)) > 0 {
+		*after = slices.Concat(comments, *after)
+	}
+	// Space after the last value would be written with a comma, which strict JSON forbids.
+	if n := len(servers.Members); n > 0 && i == n {
+		last := &servers.Members[n-1].Value
+		servers.AfterExtra, last.AfterExtra = slices.Concat(last.AfterExtra, servers.AfterExtra), nil
+	}
+	return root.String(), nil
 }
 
 // indentation is that of the file's first key.

@@ -263,7 +263,8 @@ func (l *loader) checkNames(sections []section) {
 	}
 	for _, vars := range []layer{l.env, l.dotEnv} {
 		for _, name := range slices.Sorted(maps.Keys(vars)) {
-			if strings.HasPrefix(strings.ToUpper(name), "RARCANE_") && !slices.Contains(variables, name) {
+			// Each client has a token variable of its own.
+			if strings.HasPrefix(strings.ToUpper(name), "RARCANE_") && !strings.HasPrefix(name, ClientTokenVariable+"_") && !slices.Contains(variables, name) {
 				l.warn(name+" in "+vars[name].from, "is not a setting, and is ignored", suggest(name, variables))
 			}
 		}

@@ -66,11 +66,16 @@ func checkCertificate(file string, presented *x509.Certificate) error {
 
 // Request returns the reply to one request. It follows no redirect, so the token goes nowhere else.
 func (d *Client) Request(ctx context.Context, method, path string) (status int, body []byte, err error) {
+	status, _, body, err = d.exchange(ctx, method, path)
+	return status, body, err
+}
+
+func (d *Client) exchange(ctx context.Context, method, path string) (status int, header http.Header, body []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, d.URL+path, nil)
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, nil, err
 	}
 	if d.Token.IsSet() {
 		req.Header.Set("Authorization", "Bearer "+d.Token.Reveal())
@@ -81,10 +86,10 @@ func (d *Client) Request(ctx context.Context, method, path string) (status int, 
 		body, err = io.ReadAll(io.LimitReader(resp.Body, 32<<20))
 	}
 	if err != nil {
-		return 0, nil, arcane.Errorf(arcane.ConnectionFailed, "the daemon at %s does not answer: %v", d.URL, err).
+		return 0, nil, nil, arcane.Errorf(arcane.ConnectionFailed, "the daemon at %s does not answer: %v", d.URL, err).
 			WithHint("Start it with `rarcane serve`, or name it with --url.")
 	}
-	return resp.StatusCode, body, nil
+	return resp.StatusCode, resp.Header, body, nil
 }
 
 // ErrGuarded says that the daemon's guards turned the request away.

@@ -4,6 +4,7 @@ package doctor
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
 	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
@@ -19,12 +20,19 @@ func CheckAll(ctx context.Context, environ []string, s *config.Settings, loadErr
 		checkPort(ctx, r, s)
 		checkExposure(r, s)
 	}
+	if usable && s.OAuth.Enabled() {
+		checkProvider(ctx, r, s)
+	}
 	// A fault in the listener's settings need not hide one in Arcane.
+	arcaneAnswers := false
 	if _, err := config.Load(environ, config.Arcane); err == nil {
+		before := len(r.Checks)
 		checkArcane(ctx, r, s.API)
+		arcaneAnswers = !slices.ContainsFunc(r.Checks[before:], check.hasFailed)
 	} else {
 		r.warn("arcane", "not checked", "correct the settings above")
 	}
+	checkPolicy(ctx, r, s, arcaneAnswers)
 	return r.finish(daemon.NewMasker(s))
 }
 

@@ -24,6 +24,8 @@ type check struct {
 	Fix     string `json:"fix,omitempty"`
 }
 
+func (c check) hasFailed() bool { return c.Status == failed }
+
 // A Report is what doctor and setup found.
 type Report struct {
 	OK     bool    `json:"ok"`
@@ -62,7 +64,7 @@ func (r *Report) settings(s *config.Settings, problems config.Problems) bool {
 
 // finish gives the verdict, and masks whatever Arcane or a file put in a message.
 func (r *Report) finish(masker *mask.Masker) *Report {
-	r.OK = !slices.ContainsFunc(r.Checks, func(c check) bool { return c.Status == failed })
+	r.OK = !slices.ContainsFunc(r.Checks, check.hasFailed)
 	for i := range r.Checks {
 		r.Checks[i].Message = masker.Text(r.Checks[i].Message)
 	}
