@@ -124,7 +124,7 @@ func callerKinds() map[string]callerKind {
 			return when(!op.Local && op.Name != "status" && op.Name != "container.list", "forbidden")
 		}},
 		"elsewhere": {who: token("elsewhere", auth.Write), refusal: func(op *catalog.Operation) string {
-			return when(op.Env == catalog.Required || isWrite(op), "forbidden")
+			return when(op.Env == catalog.Required || isWrite(op) && op.Kind != "plan" || op.Name == "plan.run", "forbidden")
 		}},
 		"read-only": {who: token("writer", auth.Write), engine: func(cfg *policy.Config) { cfg.ReadOnly = true }, refusal: func(op *catalog.Operation) string {
 			return when(isWrite(op), "write_disabled")

@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"slices"
+	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,11 +50,12 @@ func (r *request) getConsent() (permit, error) {
 	return permit{decision: "confirmed"}, nil
 }
 
-// identity is the same for two calls only if they have the same caller, place and
-// arguments. Whether they say confirm or dryRun makes no difference.
+// identity is the same for two calls only if they have the same caller, place and arguments.
 func (r *request) identity() string {
-	s := r.asked
-	return consent.Hash(r.who.Name, s.op.Name, s.env.Place().Key(), s.in.ID, s.in.Params())
+	if r.plan != nil {
+		return consent.Hash(r.who.Name, r.plan.arguments())
+	}
+	return consent.Hash(r.who.Name, r.asked.arguments())
 }
 
 // shown returns everything that the call's steps show.
@@ -77,7 +78,12 @@ func (r *request) approvalRules() (all []string) {
 // confirmationReasons returns why the call needs confirmation, if it does.
 func (r *request) confirmationReasons() (all []string) {
 	for _, s := range r.steps {
-		all = slices.Concat(all, rules.ConfirmationReasons(s.op, s.change))
+		for _, reason := range rules.ConfirmationReasons(s.op, s.change) {
+			if s.number > 0 {
+				reason = fmt.Sprintf("in step %d %s", s.number, reason)
+			}
+			all = append(all, reason)
+		}
 	}
 	return all
 }
@@ -94,7 +100,12 @@ func (r *request) needs() string {
 }
 
 // preview says what the call as a whole would do.
-func (r *request) preview() (preview, error) { return r.asked.preview() }
+func (r *request) preview() (preview, error) {
+	if r.plan != nil {
+		return r.plan.preview()
+	}
+	return r.asked.preview()
+}
 
 // showPreview returns the call's preview, and remembers that its caller has seen it.
 func (r *request) showPreview() (preview, error) {

@@ -24,6 +24,7 @@ import (
 	"github.com/rarcane-go/rarcane/policy/audit"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
 	"github.com/rarcane-go/rarcane/policy/internal/jobs"
+	"github.com/rarcane-go/rarcane/policy/internal/plan"
 	"github.com/rarcane-go/rarcane/policy/internal/rules"
 	"github.com/rarcane-go/rarcane/policy/internal/statedir"
 )
@@ -94,6 +95,7 @@ type Engine struct {
 	previews  *consent.Previews
 	questions *consent.Questions
 	approvals *consent.Approvals
+	plans     *plan.Ledger
 	jobs      *jobs.Table
 }
 
@@ -106,7 +108,7 @@ func New(cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		cfg: cfg, masker: cfg.Masker, audit: audit.New(cfg.AuditFile), jobs: jobs.NewTable(),
+		cfg: cfg, masker: cfg.Masker, audit: audit.New(cfg.AuditFile), jobs: jobs.NewTable(), plans: plan.NewLedger(cfg.StateDir),
 		previews: consent.NewPreviews(cfg.StateDir), questions: consent.NewQuestions(), approvals: consent.NewApprovals(cfg.StateDir),
 	}
 	e.rules.Store(loaded)

@@ -54,7 +54,11 @@ func (r *request) write(ctx context.Context) (jsontext.Value, error) {
 	if err := r.auditIntent(permit); err != nil {
 		return nil, err
 	}
-	result, err := r.asked.run(ctx) // An operation's Run checks its own work before it returns.
+	run := r.asked.run
+	if r.plan != nil {
+		run = r.plan.run
+	}
+	result, err := run(ctx) // Each operation checks its own work before it returns.
 	if err == nil {
 		r.engine.previews.Forget(r.identity())
 	}
@@ -64,13 +68,18 @@ func (r *request) write(ctx context.Context) (jsontext.Value, error) {
 // prepare works out the steps that the call comes to.
 func (r *request) prepare(ctx context.Context) error {
 	r.steps = []*step{r.asked}
-	return r.asked.prepare(ctx)
+	if err := r.asked.prepare(ctx); err != nil || r.asked.change.Plan == nil {
+		return err
+	}
+	return r.preparePlan(ctx, r.asked.change.Plan)
 }
 
 // judge has the rules judge every step, before any of them runs.
 func (r *request) judge() error {
 	for _, s := range r.steps {
-		if err := s.judge(); err != nil {
+		if err := s.judge(); err != nil && s.number > 0 {
+			return r.plan.inStep(s.number, err)
+		} else if err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,7 @@ func (r *request) question(refusal *arcane.Error, shown preview) *Question {
 	text := fit.JSON(r.mask().JSON(arcane.Encode(shown)), maxQuestionBytes, "Make the call with params.dryRun to see the rest.", 0)
 	_ = text.Indent(jsontext.WithIndent("  ")) // It is valid JSON.
 	return &Question{
-		Message: r.mask().Text(refusal.Message) + ".\n\n" + string(text) + "\n\nType yes to go ahead.",
+		Message: r.mask().Text(refusal.Message) + ".\n\n" + string(text) + "\n\nGo ahead?",
 		State:   r.engine.questions.Sign(r.identity(), r.shown()),
 		Refusal: refusal,
 	}

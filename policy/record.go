@@ -78,6 +78,9 @@ func (s *step) entry(event audit.Event) audit.Entry {
 		Event: event, Caller: s.who.Name, Peer: s.who.Peer, Operation: s.name(),
 		Env: fit.Text(masker.Text(cmp.Or(s.env.Ref(), s.envRef)), 100), Confirmed: s.confirmed, DurationMS: time.Since(s.start).Milliseconds(),
 	}
+	if s.plan != nil {
+		entry.Plan = s.plan.record.ID
+	}
 	maxParams, maxTargets := maxAuditParams, maxAuditTargets
 	if event == audit.Refusal {
 		maxParams, maxTargets = maxRefusalParams, maxRefusalTargets

@@ -34,10 +34,12 @@ type request struct {
 	callerRules *rules.Caller
 
 	// asked is the operation that the call names, and steps are the changes that
-	// it comes to. An ordinary write is its own only step.
+	// it comes to. An ordinary write is its own only step, and a plan adds its writes.
 	asked *step
 	steps []*step
-	job   *jobs.Job
+	// plan is set when the call stands for several.
+	plan *planRun
+	job  *jobs.Job
 
 	// confirmed says for the audit log how the call was confirmed or approved.
 	confirmed string

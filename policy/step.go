@@ -18,6 +18,8 @@ import (
 // prepared, its Change. Its fields are filled in from top to bottom.
 type step struct {
 	*request
+	// number counts the steps of a plan from 1. It is zero for the call itself.
+	number int
 
 	op     *catalog.Operation
 	in     *catalog.Input
@@ -40,6 +42,12 @@ func (s *step) name() string {
 		return "unknown"
 	}
 	return s.op.Name
+}
+
+// arguments returns what the step asks for in one canonical form. Whether it says
+// confirm or dryRun makes no difference.
+func (s *step) arguments() []any {
+	return []any{s.op.Name, s.env.Place().Key(), s.in.ID, s.in.Params()}
 }
 
 // client returns the Arcane that the step talks to.

@@ -46,6 +46,12 @@ type (
 	Kind = op.Kind
 	// A Decision is how a request for approval stands.
 	Decision = op.Decision
+	// A PlanRequest asks the engine to run several calls on one consent.
+	PlanRequest = op.PlanRequest
+	// A PlannedCall is one call of a plan.
+	PlannedCall = op.PlannedCall
+	// A PlanSummary is a plan's row in a list.
+	PlanSummary = op.PlanSummary
 )
 
 // The kinds that an engine treats in a way of their own.
@@ -53,6 +59,7 @@ const (
 	KindContainer      = op.KindContainer
 	KindProject        = op.KindProject
 	KindVolume         = op.KindVolume
+	KindNetwork        = op.KindNetwork
 	KindImage          = op.KindImage
 	KindBackup         = op.KindBackup
 	KindSync           = op.KindSync

@@ -18,6 +18,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/meta"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/monitor"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/network"
+	"github.com/rarcane-go/rarcane/arcane/internal/ops/plan"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/project"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/prune"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/registry"
@@ -48,6 +49,7 @@ var operations = sync.OnceValue(func() *op.Set {
 	set.Add(gitops.RepositoryOperations()...)
 	set.Add(event.Operations()...)
 	set.Add(monitor.Operations()...)
+	set.Add(plan.Operations()...)
 	set.Add(meta.JobOperations()...)
 	set.Add(meta.ApprovalOperations()...)
 	return set

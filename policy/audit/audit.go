@@ -50,6 +50,8 @@ type Entry struct {
 	Peer      string    `json:"peer,omitempty"`
 	Operation string    `json:"operation"`
 	Env       string    `json:"env,omitempty"`
+	// Plan is the id of the plan that the write is, or is a step of.
+	Plan string `json:"plan,omitempty"`
 	// Target is the id as the caller gave it; Targets are what it came to, each
 	// as "KIND NAME ID".
 	Target  string         `json:"target,omitempty"`

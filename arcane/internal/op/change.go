@@ -54,6 +54,8 @@ type Change struct {
 	// Settle is FindOut as text. Prepare fills it in.
 	Settle string
 
+	// Plan is set in place of Run by the operations that stand for several calls.
+	Plan *PlanRequest
 	// Run makes the change and returns a struct with no "status" key. It is
 	// detached from the request that asked for it.
 	Run func(ctx context.Context, w *arcane.Writer) (any, error)

@@ -17,6 +17,14 @@ type Engine interface {
 	// once a person has decided it or the timeout has passed. A timeout of zero is
 	// the engine's wait.
 	AwaitApproval(ctx context.Context, id string, timeout time.Duration) (Decision, error)
+
+	// Plans returns the plans that the caller may see. With an error, it still
+	// returns those that could be read.
+	Plans() ([]PlanSummary, error)
+	// Plan returns the report of one plan.
+	Plan(id string) (any, error)
+	// PrepareCancel checks that the caller may give up a plan, and returns what does so.
+	PrepareCancel(id string) (cancel func() error, err error)
 }
 
 // A Decision is how a request for approval stands, when it is pending or approved.

@@ -130,7 +130,7 @@ func (op *Operation) parseParams(in *Input, doc jsontext.Value) error {
 	case op.Class != Read && bytes.Contains(in.Params(), []byte(Truncated)):
 		return arcane.Errorf(arcane.InvalidParams, "params holds text that was cut at %s; writing it would lose the rest", Truncated).
 			WithHint("Change only what you need to, with params.edits or params.env.")
-	case op.Class != Read && op.Action() != "project" && bytes.Contains(in.Params(), []byte(mask.Placeholder)):
+	case op.Class != Read && op.Action() != "project" && op.Action() != "plan" && bytes.Contains(in.Params(), []byte(mask.Placeholder)):
 		return arcane.Errorf(arcane.InvalidParams, "params holds %s, which only a project's files can keep", mask.Placeholder).
 			WithHint("Leave that param out to keep its value.")
 	}

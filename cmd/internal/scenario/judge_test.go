@@ -76,7 +76,11 @@ func (j *judge) preview(call policy.Call) string {
 	_ = json.Unmarshal(call.Params, &params) // The call itself is refused if they are malformed.
 	params["dryRun"] = jsontext.Value("true")
 	call.Params, call.Patient = arcane.Encode(params), true
-	return policytest.ResultOf(j.previews.Call(j.t.Context(), auth.Principal{Name: "token:oracle", Scopes: auth.Read | auth.Write}, call)).Raw
+	who := auth.Principal{Name: "token:oracle", Scopes: auth.Read | auth.Write}
+	if call.Action == "plan" && call.ID != "" {
+		who.Name = auth.CLI // Nobody else may look into resuming another caller's plan.
+	}
+	return policytest.ResultOf(j.previews.Call(j.t.Context(), who, call)).Raw
 }
 
 // notYetInPreviews matches what the previews of deploys do not name yet.

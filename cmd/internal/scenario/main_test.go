@@ -54,6 +54,7 @@ var scenarios = []scenario{
 	{"apply-one-shot", applyAcceptsAOneShotJob},
 	{"apply-pull", applyPulls},
 	{"apply-killed", killedApplyIsReported},
+	{"plans", planStopsAndGoesOn},
 	{"deny", denyFollowsEffects},
 	{"examples", everyExampleWorks},
 	{"protect", protectionHolds},

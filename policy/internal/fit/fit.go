@@ -42,7 +42,7 @@ func JSON(doc jsontext.Value, limit int, howToGetRest string, offset int) jsonte
 	}
 	const roomForNext = len(`,"next":1234567890`)
 	members := without(partsOf(whole), nextCallKey, "truncated")
-	cut := gjson.Parse(shrinkObject(members, limit-len(arcane.Encode(out))-roomForNext))
+	cut := gjson.Parse(shrinkEach("{}", members, limit-len(arcane.Encode(out))-roomForNext))
 
 	members = partsOf(cut)
 	if kept := int(cut.Get("items.#").Int()); whole.Get("total").Exists() && kept < int(whole.Get("items.#").Int()) {
@@ -107,11 +107,13 @@ func shrink(value gjson.Result, name string, room int) string {
 		return value.Raw
 	case name == nextCallKey:
 		return "null"
+	case value.IsArray() && name == "steps":
+		return shrinkEach("[]", partsOf(value), room) // A plan's last steps matter as much as its first.
 	case value.IsArray():
 		// The end of a log matters most; of anything else, the start.
 		return shrinkArray(partsOf(value), room, name == "lines" || name == "output" || name == "logs")
 	case value.IsObject():
-		return shrinkObject(partsOf(value), room)
+		return shrinkEach("{}", partsOf(value), room)
 	case value.Type == gjson.String:
 		return shrinkText(value.Str, room)
 	}
@@ -133,9 +135,9 @@ func shrinkArray(parts []part, room int, keepEnd bool) string {
 	return join("[]", kept)
 }
 
-// shrinkObject shares the room among the members. Those under an equal share
+// shrinkEach shares the room among all the parts. Those under an equal share
 // stay whole, and the room that they leave goes to the larger ones.
-func shrinkObject(parts []part, room int) string {
+func shrinkEach(brackets string, parts []part, room int) string {
 	bySize := make([]*part, len(parts))
 	for i := range parts {
 		bySize[i] = &parts[i]
@@ -148,7 +150,7 @@ func shrinkObject(parts []part, room int) string {
 		}
 		left -= p.size()
 	}
-	return join("{}", fitting(parts, room))
+	return join(brackets, fitting(parts, room))
 }
 
 // fitting returns the leading parts that fit in room with their brackets.

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -90,14 +91,19 @@ func (c *Caller) judge(op *catalog.Operation, askedFor bool) *Objection {
 	if askedFor && !c.allows(op) {
 		return &Objection{c.rule("allow"), op.Name + " is not among the operations allowed to you"}
 	}
-	if c.environments != nil && op.Class != catalog.Read && op.Env == catalog.Unused {
+	if c.environments != nil && op.Class != catalog.Read && op.Env == catalog.Unused && op.Action() != "plan" {
 		return &Objection{c.rule("environments"), op.Name + " acts on every environment, and you are limited to some"}
 	}
 	return nil
 }
 
 // allows applies the allow list. It always leaves a caller what is only about
-// rarcane itself, such as help, status and their own jobs.
+// rarcane itself, such as help, status and their own jobs. A caller who may
+// write at all may also make plans, whose steps are each judged on their own.
 func (c *Caller) allows(op *catalog.Operation) bool {
-	return c.allow == nil || c.allow[op.Name] != "" || op.Local || op.Name == "status"
+	if c.allow == nil || c.allow[op.Name] != "" || op.Local || op.Name == "status" {
+		return true
+	}
+	isWrite := func(name string) bool { return catalog.Named(name).Class != catalog.Read }
+	return op.Action() == "plan" && slices.ContainsFunc(slices.Collect(maps.Keys(c.allow)), isWrite)
 }

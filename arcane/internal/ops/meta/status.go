@@ -31,9 +31,10 @@ type statusResult struct {
 		Dialect string `json:"dialect"`
 		Tested  string `json:"tested"`
 	} `json:"arcane"`
-	Environments []string                 `json:"environments,omitempty"`
-	Unfinished   []stack.UnfinishedChange `json:"unfinished,omitempty"`
-	Warnings     []string                 `json:"warnings,omitempty"`
+	Environments    []string                 `json:"environments,omitempty"`
+	Unfinished      []stack.UnfinishedChange `json:"unfinished,omitempty"`
+	UnfinishedPlans []op.PlanSummary         `json:"unfinishedPlans,omitempty"`
+	Warnings        []string                 `json:"warnings,omitempty"`
 }
 
 func status(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, error) {
@@ -63,10 +64,22 @@ func status(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, e
 		out.Warnings = append(out.Warnings, "the history of changes cannot be read: "+err.Error())
 	}
 	if s.Engine != nil {
-		if err := s.Engine.CheckState(); err != nil {
-			out.Status = "degraded"
-			out.Warnings = append(out.Warnings, "writes will be refused, because "+err.Error()+"; the operator should run rarcane doctor")
-		}
+		out.addState(s)
 	}
 	return out, nil
+}
+
+// addState adds what the state folder says: whether it can be written, and the plans that are unfinished.
+func (out *statusResult) addState(s *op.Session) {
+	if err := s.Engine.CheckState(); err != nil {
+		out.Status = "degraded"
+		out.Warnings = append(out.Warnings, "writes will be refused, because "+err.Error()+"; the operator should run rarcane doctor")
+	}
+	if s.Caller.Allow("plan.list") != nil {
+		return
+	}
+	plans, err := s.Engine.Plans()
+	if out.UnfinishedPlans = op.Filter(plans, func(p op.PlanSummary) bool { return p.Unfinished }); err != nil {
+		out.Warnings = append(out.Warnings, "not every plan can be read: "+err.Error())
+	}
 }

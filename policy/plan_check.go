@@ -1,0 +1,124 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/plan"
+)
+
+const (
+	checkOperation = "project.check"
+	// defaultCheckWait gives a service that has just been started time to answer.
+	defaultCheckWait = 30
+)
+
+// parseCheck reads a step's check. The project of one that is just true is left empty.
+func parseCheck(given jsontext.Value) (*plan.Check, error) {
+	check := &plan.Check{Wait: defaultCheckWait}
+	switch value := gjson.ParseBytes(given); {
+	case value.Type == gjson.Null, value.Type != gjson.JSON && slices.Contains([]string{"", "false"}, value.String()):
+		return nil, nil
+	case value.String() == "true":
+		return check, nil
+	case value.Type == gjson.String && !strings.HasPrefix(value.Str, "{"):
+		check.Project = value.Str
+		return check, nil
+	}
+	if err := catalog.Unmarshal(given, check); err != nil || check.Verdict != "" {
+		return nil, arcane.Errorf(arcane.InvalidParams, "check must be true, a project's name, or {project,envId,wait}").
+			WithHint("A check takes no URL: the operator declares a project's URLs under [[checks]] in config.toml.")
+	}
+	return check, nil
+}
+
+// checkStep returns the read that runs a step's check.
+func (p *planRun) checkStep(index, wait int) (*step, error) {
+	check := p.record.Steps[index].Check
+	return p.admit(index+1, checkOperation, check.EnvID, check.Project, arcane.Encode(map[string]int{"wait": wait}))
+}
+
+// prepareCheck makes sure that a step's check can be run, so that a mistake in
+// it does not come to light only after the step has changed something.
+func (p *planRun) prepareCheck(ctx context.Context, index int) error {
+	stored, planned := &p.record.Steps[index], p.planned[index]
+	check := stored.Check
+	if check == nil {
+		return nil
+	}
+	check.EnvID = cmp.Or(check.EnvID, stored.EnvID)
+	if check.Project == "" {
+		if check.Project = planned.project(); check.Project == "" {
+			return arcane.Errorf(arcane.InvalidParams, "its check needs a project, and the step belongs to none").WithHint("Set check to a project's name.")
+		}
+	}
+	read, err := p.checkStep(index, check.Wait)
+	if err == nil {
+		_, err = read.session(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	check.EnvID = read.env.Ref()
+	for _, s := range p.steps {
+		if slices.ContainsFunc(s.targets(), func(t catalog.Target) bool {
+			return t.Is(catalog.KindProject) && t.Env.Place() == read.env.Place() && strings.EqualFold(t.Name, check.Project)
+		}) {
+			return nil // The project exists, or a step makes it.
+		}
+	}
+	if read, err = p.checkStep(index, 0); err == nil {
+		_, err = read.read(ctx)
+	}
+	return err
+}
+
+// project returns the name of the project that the step is about, or "".
+func (s *step) project() string {
+	if s.op.Kind == catalog.KindProject.String() && s.in.ID != "" {
+		return s.in.ID
+	}
+	var name string
+	for _, t := range s.targets() {
+		if t.Is(catalog.KindProject) {
+			return t.Name
+		}
+		name = cmp.Or(name, t.Project)
+	}
+	return name
+}
+
+// runCheck runs a step's check, notes the verdict, and fails unless it passed.
+func (p *planRun) runCheck(ctx context.Context, index int) error {
+	check := p.record.Steps[index].Check
+	p.say("checking " + check.Project)
+	check.Verdict = "unknown"
+	read, err := p.checkStep(index, check.Wait)
+	if err != nil {
+		return err
+	}
+	result, err := read.read(ctx)
+	if err != nil {
+		return arcane.Errorf(arcane.UpstreamError, "project %s could not be checked: %s", check.Project, arcane.AsError(err).Message)
+	}
+	check.Verdict = cmp.Or(gjson.GetBytes(result, "verdict").Str, check.Verdict)
+	return requirePass(read, result)
+}
+
+// requirePass returns an error unless a result of project.check says that the project passed.
+func requirePass(check *step, result jsontext.Value) error {
+	if gjson.GetBytes(result, "verdict").Str == plan.Passed {
+		return nil
+	}
+	diagnose := arcane.Next("diagnose.project", check.in.ID)
+	diagnose.EnvID = check.env.Ref()
+	problem := cmp.Or(gjson.GetBytes(result, `steps.#(problem!="").problem`).Str, "its verdict is unknown")
+	return arcane.Errorf(arcane.UpstreamError, "project %s did not pass its check: %s", check.in.ID, problem).Suggest("", diagnose).With("check", result)
+}

@@ -1,0 +1,113 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy/internal/plan"
+)
+
+// owns reports whether the caller may go on with a plan, and see its results.
+// The operator at the CLI may with any, since an agent's token may be long gone.
+func (r *request) owns(record plan.Record) bool {
+	return record.Caller == r.who.Name || r.who.Name == auth.CLI
+}
+
+// maySee reports whether every step of a plan is in an environment that the caller may see.
+func (r *request) maySee(record plan.Record) bool {
+	return record.Caller == r.who.Name || !slices.ContainsFunc(record.Steps, func(s plan.Step) bool {
+		return !r.Sees(catalog.Environment{Server: s.Where.Server, ID: s.Where.ID, Name: s.Where.Name})
+	})
+}
+
+func (r *request) Plans() ([]catalog.PlanSummary, error) {
+	records, err := r.engine.plans.All()
+	var summaries []catalog.PlanSummary
+	for _, record := range records {
+		if r.maySee(record) {
+			summaries = append(summaries, record.Summary())
+		}
+	}
+	return summaries, err
+}
+
+func (r *request) findPlan(id string) (plan.Record, error) {
+	record, err := r.engine.plans.Get(id)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !r.maySee(record) {
+		return record, arcane.Errorf(arcane.NotFound, "there is no plan %q", id).Suggest("", arcane.Next("plan.list", ""))
+	}
+	return record, err
+}
+
+func (r *request) Plan(id string) (any, error) {
+	record, err := r.findPlan(id)
+	if err != nil {
+		return nil, err
+	}
+	report := record.Report()
+	if !r.owns(record) {
+		// A result or an error may come from an operation that this caller is denied.
+		for i := range report.Steps {
+			report.Steps[i].Result, report.Steps[i].Error = nil, ""
+		}
+	}
+	return report, nil
+}
+
+// findStoppedPlan returns a plan that the caller may resume or cancel.
+func (r *request) findStoppedPlan(id string) (plan.Record, error) {
+	record, err := r.findPlan(id)
+	switch {
+	case err != nil:
+	case !r.owns(record):
+		err = arcane.Errorf(arcane.Forbidden, "%s belongs to %s", id, record.Caller).WithHint("Only they, or the operator at the command line, can go on with it or cancel it.")
+	case !record.CanResume():
+		err = arcane.Errorf(arcane.Conflict, "%s is %s", id, record.Status).Suggest("Nothing was changed.", arcane.Next("plan.get", id))
+	}
+	return record, err
+}
+
+// recordToResume returns a stopped plan, with the step at which it stopped
+// settled as the caller says. A step that may have run is never repeated unasked.
+func (r *request) recordToResume(wanted *catalog.PlanRequest) (plan.Record, error) {
+	record, err := r.findStoppedPlan(wanted.Resume)
+	if err != nil {
+		return record, err
+	}
+	for i := range record.Steps {
+		step := &record.Steps[i]
+		if step.IsOver() {
+			step.Error = "" // Any error is that of its check, which will run again.
+			continue
+		}
+		switch {
+		case wanted.StoppedStep == "skip" && (step.Status != plan.NotRun || step.Error != ""):
+			step.Status = plan.Skipped
+		case wanted.StoppedStep == "" && step.Status == plan.Unknown:
+			return record, arcane.Errorf(arcane.Conflict, "step %d of %s began, and nobody saw how it ended", i+1, record.ID).
+				Suggest(record.Advice()).With("steps", record.Report().Steps)
+		}
+		break
+	}
+	return record, nil
+}
+
+func (r *request) PrepareCancel(id string) (cancel func() error, err error) {
+	record, err := r.findStoppedPlan(id)
+	return func() error {
+		claim, err := r.engine.plans.Claim(record)
+		if err != nil {
+			return cannotClaim(id, err)
+		}
+		defer claim.Release()
+		claim.Status = plan.Cancelled
+		if err := claim.Save(); err != nil {
+			return cannotStore("the plan", err)
+		}
+		return nil
+	}, err
+}

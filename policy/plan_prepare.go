@@ -1,0 +1,180 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/plan"
+)
+
+// A planRun is a plan within one call, which either begins it or resumes it.
+type planRun struct {
+	*request
+	record plan.Record
+	// planned has an entry for each of the record's steps.
+	planned []*plannedStep
+}
+
+// A plannedStep is a step of a plan. Its step is nil if an earlier call has dealt with it.
+type plannedStep struct {
+	*step
+	// shown and bounds are what the preview showed, which the step is held to when its turn comes.
+	shown     consent.Shown
+	bounds    plan.Bounds
+	dependsOn []int
+	// obstacle is why the step could not be prepared before the steps that it depends on have run.
+	obstacle string
+}
+
+func (p *plannedStep) isWrite() bool { return p.step != nil && p.op.Class != catalog.Read }
+
+func (s *step) prepared() plan.Prepared {
+	return plan.Prepared{Op: s.op, Place: s.env.Place(), ID: s.in.ID, Params: s.in.Params(), Change: s.change}
+}
+
+// preparePlan validates every step of a plan, and then prepares them in order.
+func (r *request) preparePlan(ctx context.Context, wanted *catalog.PlanRequest) (err error) {
+	p := &planRun{request: r}
+	if wanted.Resume != "" {
+		p.record, err = r.recordToResume(wanted)
+	} else {
+		p.record, err = r.newRecord(wanted)
+	}
+	if err != nil {
+		return err
+	}
+	r.plan = p
+	for i, stored := range p.record.Steps {
+		planned := &plannedStep{}
+		if p.planned = append(p.planned, planned); !stored.IsOver() {
+			if planned.step, err = p.admit(i+1, stored.Operation, stored.EnvID, stored.ID, stored.Params); err != nil {
+				return p.inStep(i+1, err)
+			}
+		}
+	}
+	for i := range p.planned {
+		if err := p.prepareStep(ctx, i); err != nil {
+			return p.inStep(i+1, err)
+		}
+	}
+	return nil
+}
+
+func (r *request) newRecord(wanted *catalog.PlanRequest) (plan.Record, error) {
+	record := plan.Record{Title: r.mask().Text(oneLine(wanted.Title)), Caller: r.who.Name}
+	for i, call := range wanted.Calls {
+		check, err := parseCheck(call.Check)
+		if err != nil {
+			return record, inStep(i+1, "", err)
+		}
+		record.Steps = append(record.Steps, plan.Step{
+			Operation: strings.TrimSuffix(strings.TrimSpace(call.Action)+"."+strings.TrimSpace(call.Subaction), "."),
+			EnvID:     cmp.Or(strings.TrimSpace(call.EnvID), r.asked.envRef), ID: strings.TrimSpace(call.ID), Params: call.Params,
+			Check: check, Status: plan.NotRun,
+		})
+	}
+	return record, nil
+}
+
+// admit parses and checks one call of a plan, as Engine.Call would on its own.
+func (p *planRun) admit(number int, operation, envID, id string, params jsontext.Value) (*step, error) {
+	s := &step{request: p.request, number: number}
+	action, subaction, _ := strings.Cut(operation, ".")
+	if err := s.parse(Call{Action: action, Subaction: subaction, EnvID: envID, ID: id, Params: params}); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.op.Local || s.op.Action() == "plan":
+		return nil, arcane.Errorf(arcane.InvalidParams, "it is about rarcane itself, and cannot be a step").WithHint("Make that call on its own.")
+	case s.in.DryRun || s.in.Reveal:
+		return nil, arcane.Errorf(arcane.InvalidParams, "a step takes neither params.dryRun nor params.reveal").WithHint("To preview the plan, put dryRun beside steps.")
+	}
+	return s, s.checkScope()
+}
+
+// prepareStep prepares a step as far as that can be done before any has run.
+func (p *planRun) prepareStep(ctx context.Context, index int) error {
+	planned, stored := p.planned[index], &p.record.Steps[index]
+	if planned.step != nil {
+		if _, err := planned.session(ctx); err != nil {
+			return err
+		}
+		// The ledger names the environment outright, since another process may have another default.
+		env := planned.env
+		stored.EnvID, stored.Where = cmp.Or(env.Ref(), planned.envRef), plan.Environment{Server: env.Server, ID: env.ID, Name: env.Name}
+	}
+	if planned.isWrite() {
+		if err := p.prepareWrite(ctx, index); err != nil {
+			return err
+		}
+	}
+	return p.prepareCheck(ctx, index)
+}
+
+func (p *planRun) prepareWrite(ctx context.Context, index int) error {
+	planned := p.planned[index]
+	err := planned.prepare(ctx)
+	for i, earlier := range p.planned[:index] {
+		if !earlier.isWrite() {
+			continue
+		}
+		own, theirs := planned.prepared(), earlier.bounds.Shown
+		if err == nil && own.DependsOn(theirs) || err != nil && own.MayBeMendedBy(theirs, arcane.AsError(err)) {
+			planned.dependsOn, planned.bounds.Earlier = append(planned.dependsOn, i+1), append(planned.bounds.Earlier, theirs)
+		}
+	}
+	if err != nil {
+		if planned.dependsOn == nil {
+			return err
+		}
+		planned.obstacle, planned.bounds.Unprepared, planned.change = arcane.AsError(err).Message, true, planned.standIn()
+	}
+	planned.shown, planned.bounds.Shown = planned.step.shown(), planned.prepared()
+	p.steps = append(p.steps, planned.step)
+	return nil
+}
+
+// standIn returns all that is known of a change that cannot be prepared yet, for the rules to judge.
+func (s *step) standIn() *catalog.Change {
+	change := &catalog.Change{}
+	if s.in.ID != "" && catalog.KindNamed(s.op.Kind) != 0 {
+		target := catalog.Target{Env: s.env, Kind: s.op.Kind, Name: s.in.ID}
+		if target.Is(catalog.KindProject) {
+			target.Project = strings.ToLower(s.in.ID)
+		}
+		change.Targets = append(change.Targets, target)
+	}
+	return change
+}
+
+func (p *planRun) inStep(number int, err error) *arcane.Error {
+	return inStep(number, p.record.Steps[number-1].Operation, err)
+}
+
+// inStep says of an error which step it is about.
+func inStep(number int, operation string, err error) *arcane.Error {
+	out := arcane.AsError(err).With("step", number)
+	if operation != "" {
+		operation = fmt.Sprintf(" (%.64s)", operation)
+	}
+	out.Message = fmt.Sprintf("step %d%s: %s", number, operation, out.Message)
+	return out
+}
+
+// arguments returns the plan's calls in one canonical form, however they were written.
+func (p *planRun) arguments() []any {
+	all := []any{p.record.ID, p.record.Title}
+	for i, planned := range p.planned {
+		if all = append(all, p.record.Steps[i].Status, p.record.Steps[i].Check); planned.step != nil {
+			all = append(all, planned.arguments())
+		}
+	}
+	return all
+}

@@ -1,0 +1,232 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.uber.org/zap"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/policy/internal/fit"
+	"github.com/rarcane-go/rarcane/policy/internal/plan"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
+)
+
+// maxStepResult bounds what the ledger keeps of a step's result.
+const maxStepResult = 4000
+
+// A planRunner takes a plan that has its consent through its steps.
+type planRunner struct {
+	*planRun
+	claim *plan.Claim
+	// approvedUnder are the rules under which a person approved the plan.
+	approvedUnder []string
+	// writes counts the writes that this call has run. For each check that has
+	// passed, passedAfter holds what that count was.
+	writes      int
+	passedAfter map[int]int
+}
+
+func (p *planRun) run(ctx context.Context) (jsontext.Value, error) {
+	claim, err := p.engine.plans.Claim(p.record)
+	if err != nil {
+		return nil, cannotClaim(p.record.ID, err)
+	}
+	defer claim.Release()
+	claim.Status = plan.Running
+	if err := claim.Save(); err != nil {
+		return nil, cannotStore("the plan", err)
+	}
+	p.record.ID = claim.ID // The two records share their steps.
+	runner := &planRunner{planRun: p, claim: claim, approvedUnder: p.approvalRules(), passedAfter: map[int]int{}}
+
+	if index, err := runner.runSteps(ctx); err != nil {
+		return nil, runner.stop(index, err)
+	}
+	claim.Status = plan.Done
+	runner.saveOutcome()
+	return arcane.Encode(claim.Report()), nil
+}
+
+func cannotClaim(id string, cause error) error {
+	if errors.Is(cause, plan.ErrTaken) {
+		return arcane.Errorf(arcane.Conflict, "another call has just taken up %s", id).Suggest("This call changed nothing.", arcane.Next("plan.get", id))
+	}
+	return cannotStore("the plan", cause)
+}
+
+// runSteps returns the first failure, and the index of its step.
+func (p *planRunner) runSteps(ctx context.Context) (int, error) {
+	for i, planned := range p.planned {
+		if planned.step != nil {
+			if err := p.runStep(ctx, i); err != nil {
+				return i, err
+			}
+		}
+		if err := p.check(ctx, i); err != nil {
+			return i, err
+		}
+	}
+	// A later write may have broken what passed its check before.
+	for i := range p.planned {
+		if err := p.check(ctx, i); err != nil {
+			return i, err
+		}
+	}
+	return 0, nil
+}
+
+// check runs a step's check, unless it has passed since the last write.
+func (p *planRunner) check(ctx context.Context, index int) error {
+	if after, passed := p.passedAfter[index]; p.claim.Steps[index].Check == nil || passed && after == p.writes {
+		return nil
+	}
+	if err := p.runCheck(ctx, index); err != nil {
+		return err
+	}
+	p.passedAfter[index] = p.writes
+	return p.save()
+}
+
+func (p *planRunner) runStep(ctx context.Context, index int) error {
+	planned, stored := p.planned[index], &p.claim.Steps[index]
+	select {
+	case <-p.engine.jobs.Draining():
+		// Stopping here is better than being cut off in the middle of the step.
+		return arcane.Errorf(arcane.WriteDisabled, "rarcane is shutting down")
+	default:
+	}
+	p.say(strings.TrimSpace(fmt.Sprintf("step %d of %d: %s %s", index+1, len(p.planned), stored.Operation, stored.ID)))
+
+	var result jsontext.Value
+	var err error
+	if planned.isWrite() {
+		result, err = p.runWrite(ctx, planned, stored)
+	} else if result, err = planned.read(ctx); err == nil && stored.Operation == checkOperation {
+		err = requirePass(planned.step, result)
+	}
+	if err != nil {
+		return err
+	}
+	stored.Status, stored.Error = plan.Done, ""
+	stored.Result = fit.JSON(p.mask().JSON(result), maxStepResult, "The rest of this step's result is not kept.", 0)
+	return p.save()
+}
+
+// runWrite takes one write through the same line as a call of its own, with the
+// plan's consent in place of its own.
+func (p *planRunner) runWrite(ctx context.Context, planned *plannedStep, stored *plan.Step) (jsontext.Value, error) {
+	// Nothing has happened yet to the first step since it was prepared under the plan's locks.
+	if planned.number > 1 {
+		if err := p.lockAndPrepare(ctx, planned.prepare); err != nil {
+			return nil, err
+		}
+		if err := planned.judge(); err != nil {
+			return nil, err
+		}
+		if err := p.holdToPreview(planned); err != nil {
+			return nil, err
+		}
+	}
+	if err := planned.auditIntent(); err != nil {
+		return nil, err
+	}
+
+	before := stored.Status
+	stored.Status, stored.FindOut = plan.Running, planned.change.FindOut
+	err := p.save()
+	if err != nil {
+		stored.Status = before
+		planned.auditOutcome(p.maskError(arcane.AsError(err)))
+		return nil, err
+	}
+	p.writes++
+	result, err := planned.run(ctx)
+	stored.Wrote = stored.Wrote || planned.wrote
+	if err != nil {
+		if stored.Status = plan.Failed; arcane.Is(err, arcane.OutcomeUnknown) {
+			stored.Status, stored.Wrote = plan.Unknown, true
+		}
+		planned.auditOutcome(p.maskError(arcane.AsError(err)))
+		return nil, err
+	}
+	planned.auditOutcome(nil)
+	undo, needed := planned.prepared().Undo(stored.EnvID, result)
+	stored.Undo, stored.NoUndo = undo, undo == nil && needed
+	return result, nil
+}
+
+// holdToPreview refuses a step, prepared again, that would do more than the plan's preview showed.
+func (p *planRunner) holdToPreview(planned *plannedStep) error {
+	if planned.obstacle == "" && planned.shown.Covers(planned.step.shown()) {
+		return nil
+	}
+	excess := "things have changed since"
+	if planned.dependsOn != nil {
+		excess = planned.bounds.Excess(planned.prepared())
+	}
+	unapproved := func(rule string) bool { return !slices.Contains(p.approvedUnder, rule) }
+	switch reasons := rules.ConfirmationReasons(planned.op, planned.change); {
+	case excess != "":
+	case slices.ContainsFunc(p.rules.ApprovalRules(planned.op, planned.change), unapproved):
+		excess = "it needs an approval"
+	case len(reasons) > 0 && p.confirmed == "":
+		excess = "it needs confirmation, because " + reasons[0]
+	default:
+		return nil
+	}
+	refusal := arcane.Errorf(arcane.Conflict, "it would now do more than the plan's preview showed (%s)", excess)
+	if shown, err := planned.step.preview(); err == nil {
+		refusal = refusal.With("preview", shown)
+	}
+	return refusal
+}
+
+func (p *planRunner) save() error {
+	if err := p.claim.Save(); err != nil {
+		return cannotStore("the plan's progress", err)
+	}
+	return nil
+}
+
+// saveOutcome records how the plan ended. If that fails the ledger will say that
+// it was interrupted, which errs on the safe side.
+func (p *planRunner) saveOutcome() {
+	if err := p.claim.Save(); err != nil {
+		p.engine.cfg.Log.Error("cannot record how a plan ended", zap.String("plan", p.claim.ID), zap.Error(err))
+	}
+}
+
+// stop ends the plan at a failure, and returns the error that says where it stands.
+func (p *planRunner) stop(index int, cause error) *arcane.Error {
+	failure := arcane.AsError(cause)
+	p.claim.Status = plan.Stopped
+	p.claim.Steps[index].Error = fit.Text(p.mask().Text(failure.Message), maxAuditMessage)
+	p.saveOutcome()
+
+	report := p.claim.Report()
+	failure = p.inStep(index+1, failure).With("plan", report.Plan).With("steps", report.Steps)
+	if report.Undo != nil {
+		failure = failure.With("undo", report.Undo)
+	}
+	if report.CannotUndo != nil {
+		failure = failure.With("cannotUndo", report.CannotUndo)
+	}
+	if !p.claim.HasChangedSomething() {
+		return failure
+	}
+
+	// The step's own hint may say to call again, which would repeat the steps before it.
+	const warning = "Do not send the plan again: part of it has run. "
+	reason, next := p.claim.Advice()
+	if failure.NextCall != nil && p.claim.Steps[index].Status != plan.Unknown {
+		reason, next = "Once the cause is mended, plan.resume id="+report.Plan+" goes on from where it stopped.", failure.NextCall
+	} else if failure.Hint != "" {
+		failure = failure.With("stepHint", strings.Replace(failure.Hint, "Nothing was changed.", "This step changed nothing.", 1))
+	}
+	return afterAChange(failure, nil).Suggest(warning+reason, next)
+}
