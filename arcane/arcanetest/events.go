@@ -44,3 +44,12 @@ func listEvents(c *call) (any, error) {
 		database: true, lazyTotal: true,
 	}), nil
 }
+
+// AddEvents logs n events of a type for the local environment, as late Arcane 2 does with Docker's own.
+func (s *Server) AddEvents(kind string, n int) {
+	defer s.lock()()
+	c := &call{Server: s, target: target{envID: localID}}
+	for range n {
+		c.event(kind, "worker-queue-1", "worker-queue-1")
+	}
+}

@@ -28,7 +28,7 @@ const (
 	Common = 3
 	Firm   = 4
 	// A Decisive sign is hardly ever logged by a program that works.
-	Decisive = 5
+	Decisive = 6
 )
 
 // A Sign is a family of error messages. Most are the operating system's or
