@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/internal/diagnose/fault"
 )
@@ -45,10 +44,16 @@ func (q *inquiry) whyEnded(c *Container) *finding {
 	case limit > 0 && slices.ContainsFunc(words, func(line string) bool { return fault.Mentions(line, "killed", "sigkill", "signal 9") }):
 		return &finding{code: fault.OutOfMemory, evidence: words, summary: fmt.Sprintf("had a process killed at its memory limit of %s.", byteSize(limit))}
 	}
-	if other := cmp.Or(q.failingDependency(c, words), q.blankVariable(c, words, true)); other != nil {
+	if other := cmp.Or(readsUnsetVariable(c), q.failingDependency(c, words), q.blankVariable(c, words, true)); other != nil {
 		return other
 	}
-	if c.State == Restarting && code == 0 {
+	// Docker forgets the exit code when it starts a container again.
+	switch {
+	case c.State == Running && limit > 0:
+		return &finding{code: fault.OutOfMemory, evidence: words, summary: fmt.Sprintf("keeps dying without a word, as at its memory limit of %s.", byteSize(limit))}
+	case c.State == Running:
+		return &finding{code: fault.Unknown, evidence: words, summary: "keeps restarting, for a reason that rarcane does not recognise."}
+	case c.State == Restarting && code == 0:
 		return &finding{code: fault.BadCommand, evidence: words, summary: "ends by itself without an error, and its restart policy starts it again."}
 	}
 	return &finding{code: fault.Unknown, evidence: words, summary: fmt.Sprintf("ended with exit code %d, for a reason that rarcane does not recognise.", code)}
@@ -79,11 +84,14 @@ func (q *inquiry) fromClue(c *Container, from *clue) *finding {
 	case fault.MissingFile:
 		checkMissingFile(c, from, found)
 	case fault.MissingVariable:
-		if better = q.blankVariable(c, from.lines, true); better != nil {
-			better.sure = from.clear
+		checkMissingVariable(c, from, found)
+		if better = q.blankVariable(c, from.lines, found.code == fault.MissingVariable); better != nil {
+			better.sure = found.sure
 		}
 	case fault.BadConfig:
-		better = q.blankVariable(c, from.lines, false)
+		if better = q.blankVariable(c, from.lines, false); better == nil && from.sign.Weight == fault.Hint {
+			better = readsUnsetVariable(c)
+		}
 	case fault.BadCredentials:
 		q.compareCredentials(c, from, found)
 		if len(passwordsOf(c)) == 0 {
@@ -133,7 +141,7 @@ func (q *inquiry) checkArchitecture(c *Container, from *clue, found *finding) {
 	switch compared := built != "" && q.Architecture != ""; {
 	case compared && built != q.Architecture:
 		found.sure, found.summary = true, fmt.Sprintf("has an image for %s, and the host is %s.", plainWord(built), plainWord(q.Architecture))
-	case compared && isScript(program), compared && mountAt(c, program) != nil && path.Ext(program) == "" && fault.Mentions(program, "entrypoint", "start", "run"):
+	case compared && isScript(program), compared && mountAt(c, program) != nil && path.Ext(program) == "" && fault.Mentions(program, "entry", "start", "run", "launch", "init", "boot"):
 		found.code, found.sure, found.summary = fault.BadCommand, isScript(program), "runs a script that lacks a proper #! first line."
 	default:
 		found.sure = false
@@ -153,90 +161,6 @@ func checkMissingFile(c *Container, from *clue, found *finding) {
 	case fault.Mentions(from.Text, "is a directory", "eisdir", "isadirectory") && slices.ContainsFunc(c.Mounts, mountsOneFile):
 		found.summary = "mounts a file that the host lacks, so Docker made a folder in its place."
 	}
-}
-
-// blankVariable blames a variable that Compose replaced with nothing. Unless
-// the failure has no other explanation, the lines must tell of an empty value.
-func (q *inquiry) blankVariable(c *Container, lines []string, unexplained bool) *finding {
-	text := strings.Join(lines, " ")
-	lacksArgument := fault.Mentions(text, "number of arguments", "requires an argument", "expected one argument")
-	isBlank := func(entry string) bool {
-		return strings.Index(entry, "=") == len(entry)-1 || strings.Contains(entry, ":@") || strings.Contains(entry, "://:")
-	}
-	if !lacksArgument && !slices.ContainsFunc(c.details().Env, isBlank) || !unexplained && !lacksArgument && !fault.Mentions(text, `''`, `""`, "empty", "undefined", "invalid url") {
-		return nil
-	}
-	q.wantDefinition(c.Project)
-	service := q.definition(c)
-	if service == nil || len(service.Unset) == 0 {
-		return nil
-	}
-	return &finding{code: fault.MissingVariable, evidence: lines, summary: fmt.Sprintf("uses %s, which .env does not set.", strings.Join(service.Unset, " and "))}
-}
-
-// failingDependency blames something that c needs, for a failure of c that has no sign of its own.
-func (q *inquiry) failingDependency(c *Container, lines []string) *finding {
-	needed := q.needed(c)
-	if down := q.downAmong(c, needed); down != nil {
-		return q.blame(down, false, lines)
-	}
-	for _, other := range needed {
-		if theirs := q.clueDuring(other, c); theirs != nil && theirs.sign.Weight >= fault.Firm {
-			return q.blameFor(other, theirs, false)
-		}
-	}
-	return nil
-}
-
-// sameInDependency blames something that c needs and that logs the same fault.
-func (q *inquiry) sameInDependency(c *Container, from *clue) *finding {
-	needed := q.needed(c)
-	if down := q.downAmong(c, needed); down != nil && from.sign.Weight == fault.Hint && !fault.Mentions(from.Text, "config", "database file") {
-		return q.blame(down, false, from.lines)
-	}
-	if mountAt(c, firstPath(from.Text)) != nil {
-		return nil
-	}
-	for _, other := range needed {
-		if theirs := q.clueDuring(other, c); theirs != nil && theirs.sign.Code == from.sign.Code {
-			return q.blameFor(other, theirs, from.clear)
-		}
-	}
-	if fault.Mentions(from.Text, "oom command not allowed") && len(needed) > 0 {
-		server := q.serverOf(c, from)
-		return &finding{culprit: server, code: fault.OutOfMemory, evidence: from.lines, summary: "is at its maxmemory, and refuses to store more."}
-	}
-	return nil
-}
-
-// clueDuring returns an error that a server or a job logged while its client was failing, or nil.
-// A refused login is the client's fault, and a missing page the visitor's.
-func (q *inquiry) clueDuring(server, client *Container) *clue {
-	if client.Details == nil || !q.wantLog(server) {
-		return nil
-	}
-	found := server.crashClue()
-	if server.State == Running {
-		const lead = 30 * time.Second
-		if found = server.liveClue(); found != nil && found.At.Before(client.Details.Started.Add(-lead)) && found.level != fatal {
-			return nil
-		}
-	}
-	if found == nil || found.sign.Code == fault.BadCredentials && len(q.needed(server)) == 0 || server.State != Running && found.level < severe {
-		return nil
-	}
-	return found
-}
-
-// blameFor makes a victim of the container at hand, because of a line in the culprit's log.
-func (q *inquiry) blameFor(culprit *Container, from *clue, sure bool) *finding {
-	if q.judge(culprit) == nil && !q.blaming[culprit] {
-		q.blaming[culprit] = true
-		found := withKind(q.kindOfRoot(culprit), q.fromClue(culprit, from))
-		found.sure = found.sure && sure
-		q.findings[culprit] = found
-	}
-	return &finding{culprit: culprit, code: fault.Unknown, evidence: from.lines}
 }
 
 // firstPath returns the first absolute or relative path in a line, or "".

@@ -56,9 +56,12 @@ func excerpt(text string) string {
 func fold(lines []string) []string {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(lines, func(line string) bool {
-		shape := strings.Join(strings.FieldsFunc(line, unicode.IsDigit), "0")
+		shape := shapeOf(line)
 		repeated := seen[shape]
 		seen[shape] = true
 		return repeated
 	})
 }
+
+// shapeOf returns a line without its numbers, such as times and process ids.
+func shapeOf(line string) string { return strings.Join(strings.FieldsFunc(line, unicode.IsDigit), "0") }

@@ -87,11 +87,11 @@ func (q *inquiry) examineFinished(c *Container) *finding {
 }
 
 // wasStopped reports whether the container's last run was ended through Arcane.
-// Arcane notes a stop before it makes it, so one that came after the end does not count.
+// A stop that came well after the end found it stopped already.
 func (q *inquiry) wasStopped(c *Container) bool {
 	stops, d := q.history().Stops, c.details()
 	return slices.ContainsFunc([]string{c.ID, c.ID[:min(len(c.ID), shortIDLength)], c.Name}, func(ref string) bool {
-		return stops[ref].After(d.Started) && !stops[ref].After(d.Finished)
+		return stops[ref].After(d.Started) && stops[ref].Before(d.Finished.Add(2*time.Second))
 	})
 }
 
@@ -111,6 +111,9 @@ func (q *inquiry) examineJustStarted(c *Container) *finding {
 	if found := c.crashClue(); lastWasFatal && !wasAsked && found != nil && c.repeatsAcrossRuns(found) {
 		return q.whyEnded(c)
 	}
+	if c.Details.MemoryLimit > 0 && !wasAsked && c.startsAgainAndAgain() {
+		return q.whyEnded(c)
+	}
 	if c.Details.Looks < 2 {
 		q.want(Read{Part: PartSecondLook, Container: c})
 	}
@@ -128,8 +131,24 @@ func (c *Container) repeatsAcrossRuns(found *clue) bool {
 		}
 	}
 	recovered := slices.ContainsFunc(c.Log.since(found.At), func(e entry) bool { return e.connected || e.listening })
-	sinceLast := c.age()
-	return len(times) > 1 && !recovered && sinceLast <= 2*time.Second+c.Details.Started.Sub(times[len(times)-2])
+	return len(times) > 1 && !recovered && c.age() <= 2*time.Second+c.Details.Started.Sub(times[len(times)-2])
+}
+
+// startsAgainAndAgain reports whether the line that opens the present run has opened several before it.
+// A line that a program writes every few seconds does not count.
+func (c *Container) startsAgainAndAgain() bool {
+	run := c.Log.since(c.Details.Finished)
+	if len(run) == 0 {
+		return false
+	}
+	var times []time.Time
+	for _, e := range c.Log.since(c.Details.Started.Add(-15 * time.Minute)) {
+		if shapeOf(e.Text) == shapeOf(run[0].Text) {
+			times = append(times, e.At)
+		}
+	}
+	n := len(times)
+	return n >= 3 && times[n-1].Equal(run[0].At) && c.Details.Finished.Sub(times[n-2]) > times[n-2].Sub(times[n-3])/2 && times[n-1].Sub(times[n-2]) >= fadesAfter
 }
 
 // examineRunning looks for the faults of a container that Docker takes to be well.
@@ -160,7 +179,7 @@ func (q *inquiry) examineRunning(c *Container) *finding {
 			return failing
 		}
 	}
-	for _, other := range q.declared(c) {
+	for _, other := range q.needed(c) {
 		if slices.Contains(idle, other) && q.judge(other) == nil && q.isServer(c, other) {
 			found := q.blame(other, false, nil)
 			found.needsThorough = other.State != Paused
@@ -179,7 +198,9 @@ func (q *inquiry) goesOn(c *Container, found *clue, idle []*Container) bool {
 	case code == fault.BadCredentials && len(q.needed(c)) == 0:
 		return false
 	}
-	return found.recurs(q.Now) || found.sign.Link != fault.NoLink && slices.ContainsFunc(idle, func(other *Container) bool {
+	// A program may also log one failure to connect, and then wait for ever.
+	run := c.lastRun()
+	return found.recurs(q.Now) || found.sign.Link != fault.NoLink && run[len(run)-1].sign == found.sign && slices.ContainsFunc(idle, func(other *Container) bool {
 		return other.ExitCode() != 0 && other.Details != nil && found.last.After(other.Details.Finished)
 	})
 }
@@ -192,7 +213,7 @@ func (q *inquiry) isServer(c, other *Container) bool {
 	if other.State == Paused || c.DependsOn[other.Service] == whenHealthy || q.byRef[c.networkOwner()] == other {
 		return true
 	}
-	if other.State == Exited && other.ExitCode() != 0 {
+	if other.State == Exited && other.ExitCode() != 0 || slices.Contains(peersOf(q.configured(c)), other) {
 		return true
 	}
 	return (q.Thorough || other.isRecent()) && q.wantDetails(other) && (other.isKeptUp() || other.hasCheck())

@@ -79,6 +79,9 @@ func TestACrashIsReadFromItsLog(t *testing.T) {
 		{"SQLite as a user", of(exited("web", 1).mounts("/data", true).env("PUID=1000").logs("OperationalError: unable to open database file")), "web permission_denied likely", nil},
 		{"a variable that Compose left blank", of(exited("web", 1).env("URL=").logs("TypeError: x is not a function")).defining(Service{Name: "web", Unset: []string{"BASE_URL"}}),
 			"web missing_variable likely", []string{"BASE_URL"}},
+		{"a variable that the failing line reads", crash("const host = process.env.API_URL.trim()", "TypeError: Cannot read properties of undefined"), "web missing_variable likely", nil},
+		{"a variable that is set after all", of(exited("web", 1).env("CERT_FILE=/c.pem").logs("error: /c.pem, named by CERT_FILE, is missing")), "web missing_file likely", nil},
+		{"a setting whose folder is missing", crash("*** FATAL CONFIG FILE ERROR ***", ">>> 'dir /cache'", "No such file or directory"), "web missing_file likely", nil},
 		{"a job with a restart policy", of(service("job", "Restarting (0) 5 seconds ago").logs("done")), "job bad_command likely", nil},
 		{"a script that swallows the error", of(exited("web", 0).logs("fatal: open /data: permission denied")), "web permission_denied likely", nil},
 		{"a loop that is caught running", of(service("web", "Up 1 second").policy("always").logged(9*time.Second, "fatal: permission denied").logged(1500*time.Millisecond, "fatal: permission denied").
@@ -93,11 +96,18 @@ func TestAKillIsToldFromAStop(t *testing.T) {
 	stoppedAt := func(at time.Time) func(*lab) {
 		return func(l *lab) { l.history.Stops = map[string]time.Time{"app-web-1": at} }
 	}
+	restartedAfter := func(line string, every time.Duration) *specimen {
+		s := service("web", "Up 2 seconds").limited().policy("always").logged(2*every+2*time.Second, line).logged(every+2*time.Second, line).logged(2*time.Second, line)
+		s.details.Started, s.details.Finished = now.Add(-2*time.Second), now.Add(-2500*time.Millisecond)
+		return s
+	}
 	killed := func() *specimen { return exited("web", 137).limited() }
 	check(t, []row{
 		{"at a limit", of(killed()), "web out_of_memory likely", []string{"64 MiB"}},
 		{"again and again", of(service("web", "Restarting (137) 2 seconds ago").limited()), "web out_of_memory sure", nil},
 		{"after a stop of an earlier run", of(killed()).and(stoppedAt(now.Add(-time.Hour))), "web out_of_memory likely", nil},
+		{"after a slow leak", of(restartedAfter("starting", 40*time.Second)), "web out_of_memory likely", nil},
+		{"by a restart, amid a heartbeat", of(restartedAfter("tick", 3*time.Second)), "", nil},
 		{"with no limit", of(exited("web", 137)), "", nil},
 		{"through Arcane", of(killed()).and(stoppedAt(now.Add(-9*time.Minute - 10*time.Second))), "", nil},
 		{"after a signal", of(killed().logs("received SIGTERM, finishing the queue")), "", nil},
@@ -168,6 +178,9 @@ func TestAHealthCheckIsToldFromItsService(t *testing.T) {
 		{"a missing page", of(web(1, "HTTP/1.1 404 Not Found").logs(`[error] open() "/www/health" failed (2: No such file or directory)`)), "web bad_healthcheck likely", nil},
 		{"a service that is ill", of(web(1, "HTTP/1.0 503 Service Unavailable").logs("[Errno 13] Permission denied: '/data'")), "web permission_denied sure", nil},
 		{"a service that waits for another", of(exited("db", 143), web(1, refusal).logs("db:5432: no such host")), "db dependency_down sure [web]", nil},
+		{"a database's other port", of(unhealthy("db").checked("pg_isready -p 5433", 2, "no response").logs(`listening on IPv4 address "0.0.0.0", port 5432`)), "db bad_healthcheck likely", nil},
+		{"a mistyped host", of(unhealthy("web").checked("wget http://wbe/", 1, "wget: bad address 'wbe'")), "web bad_healthcheck likely", nil},
+		{"a missing library", of(web(1, "ModuleNotFoundError: No module named 'requests'")), "web bad_healthcheck likely", nil},
 		{"a silent check", of(unhealthy("web").checked("false", 1)), "web unknown likely", nil},
 		{"others wait for it", of(web(127), created("ui", 0).needs("web:"+whenHealthy)), "web bad_healthcheck sure [ui]", nil},
 		{"others wait for none", of(running("db"), created("ui", 0).needs("db:"+whenHealthy)), "db bad_healthcheck sure [ui]", nil},
@@ -208,6 +221,7 @@ func TestWhatNeverRanIsExplained(t *testing.T) {
 		{"a name that is taken", of(holder, running("db")).defining(Service{Name: "web", ContainerName: "homepage"}), "web name_taken sure", nil},
 		{"a deploy that failed in unknown words", of().defining(db).and(deployFailed("something new")), "app unknown likely", []string{"something new"}},
 		{"files that Arcane cannot load", of().defining(db).and(func(l *lab) { l.fault = "required variable TOKEN is missing a value" }), "app missing_variable likely", nil},
+		{"a container that only an error misses", of(exited("web", 1).logs("bad address 'db'")).defining(db), "db dependency_down sure [web]", nil},
 		{"a container that was removed", of(running("web").needs("db")).defining(db), "db dependency_down sure", []string{`"subaction":"up"`}},
 	})
 }

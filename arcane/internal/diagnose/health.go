@@ -48,7 +48,11 @@ func (q *inquiry) whyUnhealthy(c *Container) *finding {
 		remote := slices.ContainsFunc(q.named(c, said.Text+" "+command), func(a address) bool { return !a.isLoopback() })
 		if remote {
 			said.Text += " " + command
-			return q.whyNoLink(c, said)
+			found := q.whyNoLink(c, said)
+			if found.culprit == nil && found.code == fault.UnknownHost && len(peersOf(q.named(c, said.Text))) == 0 {
+				return badCheck(false, "has a health check that asks a host name that no container has.")
+			}
+			return found
 		}
 	}
 	if other := q.failingDependency(c, output); other != nil {
@@ -72,8 +76,11 @@ func (q *inquiry) whyUnhealthy(c *Container) *finding {
 	case said != nil && said.sign.Link == fault.Refused && c.Log != nil && !slices.ContainsFunc(c.lastRun(), func(e entry) bool { return e.level >= severe }) &&
 		!slices.Contains(slices.Concat(listening, exposedPorts(c)), port):
 		return badCheck(false, "logs no error, but nothing listens where its health check asks. Compare the ports.")
-	case said != nil && said.sign.Code == fault.MissingFile && isScript(firstPath(said.Text)):
+	case said != nil && said.sign.Code == fault.MissingFile && isScript(firstPath(said.Text)),
+		fault.Mentions(text, "no module named", "cannot find module", "syntaxerror", "syntax error", "nameerror", "referenceerror"):
 		return badCheck(false, "")
+	case fault.Mentions(text, "health check exceeded timeout"):
+		return badCheck(false, "takes longer over its health check than the timeout allows. Raise that, unless the service hangs.")
 	case said != nil && said.sign.Link == fault.NoLink && said.sign.Weight > fault.Hint:
 		said.clear = false
 		return q.fromClue(c, said)
@@ -93,7 +100,12 @@ func checkClue(check Check) *clue {
 
 // checkedPort returns the port of its own container that a health check asks, or zero.
 func checkedPort(command string) int {
-	for _, a := range addressesIn(command) {
+	addresses := addressesIn(command)
+	if len(addresses) == 0 && !strings.Contains(command, "://") {
+		// A database's own client asks localhost unless it is told otherwise.
+		addresses = addressesIn(command + " localhost")
+	}
+	for _, a := range addresses {
 		switch {
 		case !a.isLoopback():
 		case a.port != 0:

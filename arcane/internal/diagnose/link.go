@@ -61,58 +61,6 @@ func (q *inquiry) whyNoLink(c *Container, from *clue) *finding {
 	return found
 }
 
-// isDown reports whether a container cannot serve those that need it.
-func (q *inquiry) isDown(c *Container) bool {
-	if c.State != Running {
-		return !c.endedCleanly() || !q.isJob(c)
-	}
-	found := q.judge(c)
-	return found != nil && found.code != fault.BadHealthcheck
-}
-
-// downAmong returns the first of the others that is down, or nil. One that
-// ended with 0 may have been a job, unless c has its address or it behaved as a server does.
-func (q *inquiry) downAmong(c *Container, others []*Container) *Container {
-	for _, other := range others {
-		if !q.isDown(other) {
-			continue
-		}
-		if other.State != Exited || other.ExitCode() != 0 || slices.Contains(peersOf(q.configured(c)), other) {
-			return other
-		}
-		if q.wantLog(other); q.isServer(c, other) || other.wasAskedToStop() || other.lastGasp() != nil || other.Details != nil && q.wasStopped(other) {
-			return other
-		}
-	}
-	return nil
-}
-
-// blame makes a victim of the container at hand, and says what is wrong with a culprit that has not failed by itself.
-func (q *inquiry) blame(culprit *Container, sure bool, lines []string) *finding {
-	found := &finding{culprit: culprit, code: fault.DependencyDown, sure: sure, evidence: lines}
-	switch culprit.State {
-	case Paused:
-		// Arcane cannot unpause before 2.2, and Docker does not start a paused container.
-		found.summary, found.next = "is paused while others need it.", q.call("container.restart", culprit.Name)
-	case Absent:
-		found.summary, found.next = "has no container.", q.call("project.up", culprit.Project)
-	case Exited, Created:
-		found.summary, found.next = "is stopped while others need it.", q.call("container.start", culprit.Name)
-	}
-	if culprit.State != Exited || culprit.ExitCode() != 0 || !q.wantLog(culprit) || culprit.wasAskedToStop() || q.wasStopped(culprit) {
-		return found
-	}
-	// Nobody stopped it, so it ended by itself and would do so again.
-	if theirs := culprit.crashClue(); theirs != nil && theirs.level >= plain && theirs.sign.Weight > fault.Hint {
-		return q.blameFor(culprit, theirs, sure)
-	}
-	if ran := culprit.Details.Finished.Sub(culprit.Details.Started); ran < startSlack {
-		found.code, found.sure, found.next = fault.BadCommand, false, nil
-		found.summary = "ends at once without an error, as a program does that puts itself in the background."
-	}
-	return found
-}
-
 // whyNameUnknown explains a name that does not resolve, when no peer is down.
 func (q *inquiry) whyNameUnknown(c *Container, from *clue, addresses []address) *finding {
 	for _, a := range addresses {

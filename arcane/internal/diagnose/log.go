@@ -171,6 +171,9 @@ func bestClue(entries []entry, end time.Time) *clue {
 		if best == nil || score > bestScore {
 			bestScore, best = score, &clue{entry: e, lines: withSequel(entries[i:])}
 			exact := e.sign.Weight >= fault.Firm || e.sign.Weight == fault.Common && e.level >= severe
+			if reason := reasonForRejection(entries[i:]); reason != nil {
+				best.entry, best.lines, exact = *reason, []string{e.Text, reason.Text}, false
+			}
 			best.clear = exact && e.level >= plain && age <= fadesAfter && (!outlived[e.sign] || e.level == fatal || e.sign.Weight == fault.Decisive)
 		}
 	}
@@ -191,6 +194,19 @@ func bestClue(entries []entry, end time.Time) *clue {
 		}
 	}
 	return best
+}
+
+// reasonForRejection returns the error of the operating system that follows a
+// rejected configuration, or nil. The setting is then right, and its file is not.
+func reasonForRejection(entries []entry) *entry {
+	const within = 4
+	for i, e := range entries[:min(len(entries), within+1)] {
+		if entries[0].sign.Code == fault.BadConfig && e.sign != nil && e.fromEnd >= entries[0].fromEnd-within && e.level == plain &&
+			slices.Contains([]fault.Code{fault.MissingFile, fault.PermissionDenied, fault.ReadOnlyFilesystem}, e.sign.Code) {
+			return &entries[i]
+		}
+	}
+	return nil
 }
 
 // recurs reports whether the clue's sign keeps coming: it has been silent for no longer than its rhythm explains.

@@ -50,7 +50,7 @@ const variableName = `(?:\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b|['"$][A-Z]{2,}\b)`
 // signs are in order: a line counts as the first that it matches.
 var signs = sync.OnceValue(func() []Sign {
 	return slices.Concat(deploySigns(), []Sign{
-		{Code: Unknown, Weight: Hint, phrases: []string{"number of file watchers", "inotify…no space left"}},
+		{Code: Unknown, Weight: Hint, phrases: []string{"number of file watchers", "inotify…no space left", "referenceerror", "nameerror"}},
 		{Code: DiskFull, Weight: Decisive, phrases: []string{"no space left on device", "enospc", "disk quota exceeded", "edquot", "disk is full", "sqlite_full"}},
 		{Code: ReadOnlyFilesystem, Weight: Decisive, phrases: []string{"read-only file system", "read-only filesystem", "erofs"}},
 		{Code: WrongArchitecture, Weight: Decisive, phrases: []string{"exec format error", "enoexec", "cannot execute binary file", "wrong elf class", "elf…: not found"},
@@ -99,11 +99,13 @@ var signs = sync.OnceValue(func() []Sign {
 		{Code: BadConfig, Weight: Firm, phrases: []string{
 			"jsondecodeerror", "tomldecodeerror", "configparser.", "yamlexception", "yaml: line", "yaml: unmarshal", "yaml.scanner", "yaml.parser", "toml: line", "in json at position",
 			"is not valid json", "unexpected end of json", "unknown directive", "bad directive", "fatal config file error", "configuration file…contains errors",
-			"unrecognized configuration parameter", "invalid value for parameter", "syntax error in file", "[emerg]…conf:",
+			"unrecognized configuration parameter", "invalid value for parameter", "syntax error in file", "could not load…pg_hba", "[emerg]…conf:",
 		}},
 		{Code: DataVersion, Weight: Common, pattern: regexp.MustCompile(`(?i)\b(?:schema|data|database|db|store|storage|index|format|migration|snapshot)`), phrases: []string{
 			"version…newer", "newer…version", "version…older", "older…version", "version…not supported", "unsupported…version", "incompatible…version", "version…incompatible",
 			"version mismatch", "version…too new", "version…too old", "version…expected", "expected…version", "unknown…version", "newer than", "version…supports", "schema…understands",
+			"schema…up to", "schema…only", "schema…expected", "schema…requires", "version…up to", "version…only", "version…requires", "written by…version", "created by…version",
+			"migration required", "upgrade required", "needs…migrat", "must be migrated", "must be upgraded", "wrong signature",
 		}},
 		{Code: BadCredentials, Weight: Common, phrases: []string{
 			"authentication failed", "auth failed", "authentication required", "unauthorized", "invalid password", "wrong password", "incorrect password", "invalid credentials",
@@ -113,6 +115,7 @@ var signs = sync.OnceValue(func() []Sign {
 			"unrecognized option", "unrecognized argument", "unknown option", "unknown flag", "invalid option", "illegal option", "bad option", "no such option",
 			"flag provided but not defined", "requires an argument", "invalid choice",
 		}},
+		{Code: OutOfMemory, Weight: Common, phrases: []string{"terminated by signal 9", "exited on signal 9", "oom-kill", "oomkilled"}},
 		{Link: Unreachable, Weight: Common, phrases: []string{"timed out", "etimedout", "i/o timeout", "timeouterror", "timeout expired", "connect…timeout"}},
 		{Link: AnsweredBadly, Weight: Common, phrases: []string{
 			"connection reset", "econnreset", "closed the connection", "closed connection", "connection closed", "socket hang up", "broken pipe", "bad gateway", "service unavailable",
@@ -120,11 +123,12 @@ var signs = sync.OnceValue(func() []Sign {
 		}},
 		{Link: Refused, Weight: Hint, phrases: []string{"not connect", "can't connect", "unable to connect", "failed to connect", "connection failed", "not reach", "unreachable"}},
 		{Code: ReadOnlyFilesystem, Weight: Hint, phrases: []string{"no usable temporary directory"}},
-		{Code: PermissionDenied, Weight: Hint, phrases: []string{"unable to open database file", "readonly database", "access denied", "403 forbidden"}},
+		{Code: PermissionDenied, Weight: Hint, phrases: []string{"unable to open database file", "readonly database", "access denied", "403 forbidden", "is not permitted"}},
 		{Code: DiskFull, Weight: Hint, phrases: []string{"disk full", "not enough…space", "insufficient…space", "out of disk"}},
+		{Code: MissingVariable, Weight: Hint, phrases: []string{"missing required", "required setting", "is not set", "must be set"}},
 		{Code: BadConfig, Weight: Hint, phrases: []string{
 			"invalid…config", "config…invalid", "config…error", "error…config", "bad config", "pars…config", "syntax error", "parse error", "parseerror", "parsing error", "failed to parse",
-			"invalid literal for", "invalid value", "invalid url", "validation error", "unknown key", "unknown setting", "[emerg]",
+			"invalid literal for", "invalid value", "invalid url", "validation error", "unknown key", "unknown setting", "[emerg]", "fatal:  database…does not exist",
 		}},
 		{Code: MissingFile, Weight: Hint, phrases: []string{"cannot open /", "can't open '", "could not open", "unable to open"}},
 		{Code: BadCommand, Weight: Hint, phrases: []string{"usage: ", "unknown command"}},
@@ -147,7 +151,7 @@ func deploySigns() []Sign {
 		{Code: StaleNetwork, Weight: Decisive, phrases: []string{"joining network namespace of container", "cannot join network"}},
 		{Code: NameTaken, Weight: Decisive, phrases: []string{"is already in use by container"}},
 		{Code: NoFreeSubnet, Weight: Decisive, phrases: []string{"address pools have been fully subnetted", "pool overlaps with other one", "non-overlapping ipv4 address pool"}},
-		{Code: MissingFile, Weight: Decisive, phrases: []string{"mount a directory onto a file", "bind source path does not exist", "env file…not found", "error mounting…not a directory"}},
+		{Code: MissingFile, Weight: Decisive, phrases: []string{"mount a directory onto a file", "bind source path does not exist", "env file…not found", "is not in the project's folder", "error mounting…not a directory"}},
 		{Code: MissingVariable, Weight: Decisive, phrases: []string{"required variable…is missing a value"}},
 		{Code: BadHealthcheck, Weight: Decisive, phrases: []string{"has no healthcheck configured"}},
 		{Code: BadConfig, Weight: Decisive, phrases: []string{"dependency cycle detected", "depends on undefined service", "invalid template:", "invalid interpolation format", "compose file is not valid"}},

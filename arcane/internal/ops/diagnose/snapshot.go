@@ -57,14 +57,17 @@ func (v *visit) fillHost() {
 	failures := lastdeploy.Failures(v.s)
 	// A container's label has the name that Compose uses, which need not be Arcane's.
 	byContainer, byLabel := map[string]string{}, map[string]string{}
-	for _, p := range v.projects {
+	// Arcane lets two projects have one name, and so the same containers. The one touched last stands for both.
+	taken := map[string]bool{}
+	for _, p := range slices.SortedStableFunc(slices.Values(v.projects), func(a, b listedProject) int { return strings.Compare(b.Updated, a.Updated) }) {
 		byLabel[inventory.ComposeName(p.Name)] = p.Name
 		for _, service := range p.Services {
 			byContainer[service.ContainerID] = p.Name
 		}
-		if p.Archived {
+		if p.Archived || taken[p.Name] {
 			continue
 		}
+		taken[p.Name] = true
 		project := &diagnose.Project{ID: p.ID, Name: p.Name, ServiceCount: p.ServiceCount, Touched: parseTime(p.Updated)}
 		for _, image := range p.UpdateInfo.Images {
 			project.Images = append(project.Images, inventory.FamiliarRef(image))
