@@ -100,7 +100,7 @@ func (q *inquiry) sameInDependency(c *Container, from *clue) *finding {
 // clueDuring returns an error that a server or a job logged while its client was failing, or nil.
 // A refused login is the client's fault, and a missing page the visitor's.
 func (q *inquiry) clueDuring(server, client *Container) *clue {
-	if client.Details == nil || !q.wantLog(server) {
+	if q.suspects[server] = true; client.Details == nil || !q.wantLog(server) {
 		return nil
 	}
 	found := server.crashClue()

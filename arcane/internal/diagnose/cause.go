@@ -72,7 +72,7 @@ type Report struct {
 	Notes    []Note
 	// Wants are the reads that could change the report, the most useful first.
 	Wants []Read
-	// Suspects counts the containers and services that are broken, or look so.
+	// Suspects counts the containers and services that are broken, that look so, or that a failure leads to.
 	Suspects int
 }
 

@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/database"
+	"github.com/rarcane-go/rarcane/arcane/internal/diagnose/fault"
 )
 
 // Exit codes that mean the same in every program.
@@ -56,6 +59,13 @@ func (c *Container) endedCleanly() bool {
 // mayBeStopped reports whether the container is in a state in which someone may have put it.
 func (c *Container) mayBeStopped() bool {
 	return c.State == Paused || c.endedCleanly() || c.State == Exited && c.ExitCode() == exitKilled
+}
+
+// isDatabase reports whether the container runs a database. Jobs often borrow a database's image for its client.
+func (c *Container) isDatabase() bool {
+	_, hasImage := database.Of(c.Image)
+	isClient := fault.Mentions(c.Command, " -c ", " -ec ", "psql", "dump", "-cli", "mongosh", "mysql ", "mariadb ", "restore", "backup", "migrat", "init")
+	return hasImage && !isClient
 }
 
 // isKeptUp reports whether Docker restarts the container however it ends, unless someone stops it.

@@ -166,7 +166,9 @@ func (q *inquiry) examineRunning(c *Container) *finding {
 
 	// Where a sibling is down, only this container's log can tell whether that matters.
 	q.spareIf(!asked)
-	if !asked && slices.ContainsFunc(idle, (*Container).mayBeStopped) {
+	if !asked && slices.ContainsFunc(idle, func(other *Container) bool {
+		return other.mayBeStopped() && (c.DependsOn[other.Service] != "" || other.isDatabase() || other.State == Paused)
+	}) {
 		q.urgency = Worthwhile
 	}
 	if asked || q.Thorough || slices.ContainsFunc(idle, (*Container).isRecent) {
@@ -213,7 +215,7 @@ func (q *inquiry) isServer(c, other *Container) bool {
 	if other.State == Paused || c.DependsOn[other.Service] == whenHealthy || q.byRef[c.networkOwner()] == other {
 		return true
 	}
-	if other.State == Exited && other.ExitCode() != 0 || slices.Contains(peersOf(q.configured(c)), other) {
+	if other.State == Exited && other.ExitCode() != 0 || other.isDatabase() || slices.Contains(peersOf(q.configured(c)), other) {
 		return true
 	}
 	return (q.Thorough || other.isRecent()) && q.wantDetails(other) && (other.isKeptUp() || other.hasCheck())

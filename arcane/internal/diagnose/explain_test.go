@@ -147,6 +147,7 @@ func TestAFailedConnectionIsFollowed(t *testing.T) {
 			"web dependency_down likely", []string{`"subaction":"start","envId":"default","id":"app-web-1"`}},
 		{"from a client that runs on", of(exited("db", 0), running("web").logged(5*time.Second, "error: db:5432: no such host").logs("error: db:5432: no such host")), "db dependency_down sure [web]", nil},
 		{"from a client that says nothing", of(exited("db", 0).policy("always"), running("web").needs("db")), "db dependency_down likely [web]", nil},
+		{"from a database's silent client", of(exited("db", 0).with(func(s *specimen) { s.Image = "postgres:17" }), running("web").needs("db")), "db dependency_down likely [web]", nil},
 		{"in a circle", of(exited("a", 1).logs("bad address 'b'"), exited("b", 1).logs("bad address 'a'")), "a unknown likely [b]", nil},
 	})
 }

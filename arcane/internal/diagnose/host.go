@@ -46,7 +46,9 @@ type Container struct {
 	// Project and Service are empty for a container that Compose did not make.
 	Project, Service string
 	Image, ImageID   string
-	State            State
+	// Command is the list's, which may be cut short and is not masked.
+	Command string
+	State   State
 	// Status is Docker's phrase, such as "Up 2 hours (healthy)".
 	Status  string
 	Created time.Time

@@ -20,6 +20,14 @@ type index struct {
 	byHost map[string][]*Container
 	// publishers has the running containers by the host's port that they hold.
 	publishers map[int][]*Container
+	// inUse has the networks of running containers and the volumes of any, which therefore exist.
+	inUse map[resource]bool
+}
+
+// A resource is a network or a volume, by the part of the snapshot that lists its kind.
+type resource struct {
+	part Part
+	name string
 }
 
 type serviceKey struct{ project, service string }
@@ -29,7 +37,7 @@ const shortIDLength = 12
 func newIndex(h *Host) *index {
 	x := &index{
 		projects: map[string]*Project{}, members: map[string][]*Container{}, services: map[serviceKey][]*Container{},
-		byRef: map[string]*Container{}, byHost: map[string][]*Container{}, publishers: map[int][]*Container{},
+		byRef: map[string]*Container{}, byHost: map[string][]*Container{}, publishers: map[int][]*Container{}, inUse: map[resource]bool{},
 	}
 	for _, c := range h.Containers {
 		x.add(c)
@@ -59,13 +67,16 @@ func (x *index) add(c *Container) {
 	for network, address := range c.Networks {
 		// Many projects have a "db", so a service's name is looked up within a network.
 		if hosts = append(hosts, network+"/"+c.Service); c.State == Running || c.State == Paused {
-			hosts = append(hosts, address)
+			hosts, x.inUse[resource{PartNetworks, network}] = append(hosts, address), true
 		}
 	}
 	for _, host := range hosts {
 		if host != "" && host != c.Service {
 			x.byHost[host] = append(x.byHost[host], c)
 		}
+	}
+	for _, mount := range c.Mounts {
+		x.inUse[resource{PartVolumes, mount.Volume}] = true
 	}
 	for _, port := range c.Ports {
 		if port.Public != 0 && (c.State == Running || c.State == Paused) {

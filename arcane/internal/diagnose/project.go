@@ -22,8 +22,14 @@ func (q *inquiry) judgeProjects() (failed []*Container) {
 		}
 		return nil
 	}
-	// Spare requests go to the projects that were touched last.
-	for _, p := range slices.SortedStableFunc(slices.Values(q.Projects), func(a, b *Project) int { return b.Touched.Compare(a.Touched) }) {
+	// Spare requests go first to the projects that were touched since they last settled, and then to the newest.
+	rank := func(p *Project) int {
+		if q.History != nil && q.History.Settled[p.ID].After(p.Touched) {
+			return 1
+		}
+		return 0
+	}
+	for _, p := range slices.SortedStableFunc(slices.Values(q.Projects), func(a, b *Project) int { return cmp.Or(rank(a)-rank(b), b.Touched.Compare(a.Touched)) }) {
 		if cmp.Or(q.Project, p.Name) != p.Name {
 			continue
 		}
@@ -125,31 +131,41 @@ func (q *inquiry) obstacle(c *Container) *finding {
 		return fromPull(pull)
 	}
 	told := q.fromFailedDeploy(c)
-	// Without a failed deploy on record, the project may just be down.
-	known := told != nil || !q.isPutAway(c.Project)
-	for _, resource := range []struct {
-		kind   string
-		part   Part
-		names  []string
-		exists map[string]bool
-	}{{"network", PartNetworks, service.ExternalNetworks, q.Networks}, {"volume", PartVolumes, service.ExternalVolumes, q.Volumes}} {
-		for _, name := range resource.names {
-			if resource.exists == nil {
-				q.want(Read{Part: resource.part})
-			} else if !resource.exists[name] {
-				found := &finding{code: fault.MissingResource, sure: true, summary: fmt.Sprintf("needs the external %s %s, which does not exist.", resource.kind, name)}
-				// A new volume would be empty, and the data may only be under another name.
-				if found.next = q.call("volume.list", ""); resource.part == PartNetworks {
-					found.next = q.call("network.create", "").With(map[string]string{"name": name})
-				}
-				return found
-			}
+	if name := q.firstMissing(c, PartNetworks, service.ExternalNetworks, q.Networks); name != "" {
+		return &finding{
+			code: fault.MissingResource, sure: true, summary: fmt.Sprintf("needs the external network %s, which does not exist.", name),
+			next: q.call("network.create", "").With(map[string]string{"name": name}),
 		}
 	}
-	if holder := q.byRef[service.ContainerName]; holder != nil && service.ContainerName != "" && known {
-		return &finding{code: fault.NameTaken, sure: true, next: q.call("container.get", holder.Name)}
+	// A new volume would be empty, and the data may only be under another name.
+	if name := q.firstMissing(c, PartVolumes, service.ExternalVolumes, q.Volumes); name != "" {
+		return &finding{code: fault.MissingResource, sure: true, summary: fmt.Sprintf("needs the external volume %s, which does not exist.", name), next: q.call("volume.list", "")}
+	}
+	// A project may be down because another has taken its place, so that is only likely to be a fault.
+	if holder := q.byRef[service.ContainerName]; holder != nil && service.ContainerName != "" && (told != nil || !q.isPutAway(c.Project) || q.neverRan(c.Project)) {
+		return &finding{code: fault.NameTaken, sure: told != nil || !q.isPutAway(c.Project), next: q.call("container.get", holder.Name)}
 	}
 	return told
+}
+
+// neverRan reports whether a project was touched in the last day, and has not been deployed or taken down in all that Arcane remembers.
+func (q *inquiry) neverRan(project string) bool {
+	p := q.projects[project]
+	return q.Now.Sub(p.Touched) < 24*time.Hour && q.history().Settled[p.ID].IsZero() && q.History != nil
+}
+
+// firstMissing returns the first of the networks or volumes that does not exist, or "".
+func (q *inquiry) firstMissing(c *Container, part Part, names []string, exists map[string]bool) string {
+	for _, name := range names {
+		switch {
+		case q.inUse[resource{part, name}], exists[name]:
+		case exists != nil:
+			return name
+		default:
+			q.suspects[c], q.wants = true, append(q.wants, Read{Part: part})
+		}
+	}
+	return ""
 }
 
 // failedPull returns the first of the images that the host lacks, and whose pull failed since the project last settled.

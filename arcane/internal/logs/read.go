@@ -3,6 +3,7 @@ package logs
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
@@ -29,7 +30,12 @@ func ReadUnmasked(ctx context.Context, s *op.Session, c inventory.Container, cou
 	masker, kept := s.Mask.WithEnv(c.Config.Env), tail{maxLines: count, maxBytes: maxUnmaskedBytes}
 	err := scan(ctx, s, c.ID, count, "", masker != nil, func(line Line) {
 		if len(line.Text) > maxLogWidth {
-			line.Text = cut(masker.Text(line.Text), maxLogWidth)
+			line.Text = masker.Text(line.Text)
+		}
+		if len(line.Text) > maxLogWidth {
+			// The last word goes whole, since it may be the start of a secret that only the caller knows.
+			end := max(strings.LastIndexByte(line.Text[:maxLogWidth], ' '), maxLogWidth/2)
+			line.Text = strings.ToValidUTF8(line.Text[:end], "") + "…"
 		}
 		kept.add(line)
 	})

@@ -43,13 +43,9 @@ func (f projectFiles) source() compose.Files {
 
 // secrets returns every variable of the project as KEY=VALUE, for a masker.
 func (f projectFiles) secrets() (entries []string) {
-	env, _ := compose.ParseEnv(f.Env)
-	sets := []map[string]string{env}
+	entries = op.DotEnvEntries(f.Env)
 	for _, service := range f.Loaded {
-		sets = append(sets, service.Environment)
-	}
-	for _, set := range sets {
-		for key, value := range set {
+		for key, value := range service.Environment {
 			entries = append(entries, key+"="+value)
 		}
 	}

@@ -193,6 +193,29 @@ func TestACallerGetsNoEvidenceThatItMayNotRead(t *testing.T) {
 	})
 }
 
+func TestASecretThatOnlyTheProjectsFilesKnowStaysHidden(t *testing.T) {
+	rules := "[callers.\"token:narrow\"]\ndeny = [\"project.get\", \"project.list\"]"
+	onHost(t, arcanetest.V120, policytest.Options{Rules: rules}, func(t *testing.T, h host) {
+		h.deploy("leaky", `
+  crash: {IMAGE, restart: always, command: [sh, -c, 'echo ${ADMIN_PASSWORD} permission denied; exit 1']}
+  probe: {IMAGE, healthcheck: {test: [CMD-SHELL, 'echo ${ADMIN_PASSWORD} said no; exit 1'], interval: 1s, retries: 1}}`, "ADMIN_PASSWORD=CANARY-admin")
+		calls := []string{"diagnose", `diagnose {"probes":[]}`, "diagnose.container leaky-crash-1", "diagnose.container leaky-probe-1"}
+		for _, who := range []auth.Principal{writer, {Name: "token:narrow", Scopes: auth.Read}} {
+			for _, call := range calls {
+				if got := h.Do(who, call).Want(t, "ok", `"evidence":["***REDACTED*** `); strings.Contains(got.Raw, "CANARY") {
+					t.Errorf("%s shows %s %s", call, who.Name, got.Raw)
+				}
+			}
+		}
+		h.Sim.Intercept("project.compose", arcanetest.Reply(http.StatusTooManyRequests, "application/json", `{}`))
+		for _, call := range calls {
+			if got := h.Do(writer, call).Want(t, "ok", `"causes":[{`, `"probe":"files of `); strings.Contains(got.Raw, "CANARY") {
+				t.Errorf("without the files, %s shows %s", call, got.Raw)
+			}
+		}
+	})
+}
+
 func TestEvidenceGoesBeforeAnyCauseDoes(t *testing.T) {
 	const services = 12
 	for budget, evidence := range map[int]int{12_000: services, 5_000: 0} {

@@ -2,13 +2,12 @@ package diagnose
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/diagnose"
-	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
-	"github.com/rarcane-go/rarcane/arcane/internal/logs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
@@ -16,18 +15,14 @@ import (
 const (
 	requestsPerHost    = 8
 	requestsPerSuspect = 3
+	// leastSpare is what the probes leave of a host's own requests. Reads of a broken container never take these.
+	leastSpare = 2
 	// maxLogs is more than the causes that fit in a result.
 	maxLogs     = 100
 	readsAtOnce = 32
-	// logDepth is how many of a log's last lines are searched for evidence.
-	logDepth = 2000
-	// secondLookAfter gives a crash loop the time to crash again.
-	secondLookAfter = time.Second
 	// inquiryTime bounds the reads that follow the lists. What is known by then is the answer.
 	inquiryTime = time.Minute
 )
-
-var getImageRoute = op.OnHost("GET", "/images/{id}")
 
 // permissions names the operation that a caller must be allowed, for a part to be read on their behalf.
 var permissions = map[diagnose.Part]string{
@@ -44,7 +39,8 @@ func (v *visit) mayRead(operation string) bool {
 func (v *visit) inquire(ctx context.Context) diagnose.Report {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
 	defer cancel()
-	tried, suspects, logsRead := map[diagnose.Read]bool{}, 0, 0
+	tried := map[diagnose.Read]bool{}
+	var suspects, logsRead, spareMade int
 	version, _ := v.s.Arcane.Version(ctx) // The lists have been read, so it is known.
 	possible := func(read diagnose.Read) bool {
 		read.Urgency = 0
@@ -54,6 +50,11 @@ func (v *visit) inquire(ctx context.Context) diagnose.Report {
 	for {
 		v.host.Mask = v.s.Mask.WithEnv(v.secrets)
 		report := diagnose.Explain(&v.host)
+		// Whatever they cost, the secrets that shown output may repeat are read.
+		if reads := slices.DeleteFunc(v.wantedForMasking(report), func(read diagnose.Read) bool { return tried[read] }); len(reads) > 0 {
+			v.readAll(ctx, reads, tried)
+			continue
+		}
 		wants := slices.DeleteFunc(append(v.wantedForResult(), report.Wants...), func(read diagnose.Read) bool { return !possible(read) })
 
 		suspects = max(suspects, report.Suspects)
@@ -61,10 +62,12 @@ func (v *visit) inquire(ctx context.Context) diagnose.Report {
 		// What is probably well waits for the rest, and gets only what broken containers have left over.
 		needed := len(wants) > 0 && wants[0].Urgency == diagnose.Needed
 		if !needed {
-			left = requestsPerHost + requestsPerSuspect*brokenContainers(report) - v.requests
+			left = max(requestsPerHost+requestsPerSuspect*brokenContainers(report)-v.requests, leastSpare-spareMade)
 		}
 		if len(wants) == 0 || left <= 0 || ctx.Err() != nil {
-			if len(wants) > 0 && v.host.Thorough {
+			if logsRead == maxLogs {
+				v.Notes = append(v.Notes, fmt.Sprintf("In %s, only %d logs were read; diagnose.project reads those of one project", v.host.Env, maxLogs))
+			} else if len(wants) > 0 && v.host.Thorough {
 				v.Notes = append(v.Notes, "In "+v.host.Env+", not all that is stopped was looked into; params.deep does that")
 			}
 			return report
@@ -72,10 +75,9 @@ func (v *visit) inquire(ctx context.Context) diagnose.Report {
 		if !needed {
 			left = (left + 1) / 2 // The rest is for following up what these show.
 		}
-		var tasks []func()
-		slots := make(chan struct{}, readsAtOnce)
+		var reads []diagnose.Read
 		for _, read := range wants {
-			if len(tasks) == left || needed != (read.Urgency == diagnose.Needed) {
+			if len(reads) == left || needed != (read.Urgency == diagnose.Needed) {
 				break
 			}
 			if !possible(read) {
@@ -84,19 +86,30 @@ func (v *visit) inquire(ctx context.Context) diagnose.Report {
 			if read.Urgency = 0; read.Part == diagnose.PartLog {
 				logsRead++
 			}
-			tried[read], tasks = true, append(tasks, func() {
-				slots <- struct{}{}
-				defer func() { <-slots }()
-				v.read(ctx, read)
-			})
+			if !needed || read.Container == nil && read.Project == nil {
+				spareMade++
+			}
+			tried[read], reads = true, append(reads, read)
 		}
-		v.requests += len(tasks)
-		op.Together(tasks...)
+		v.readAll(ctx, reads, tried)
 	}
 }
 
+func (v *visit) readAll(ctx context.Context, reads []diagnose.Read, tried map[diagnose.Read]bool) {
+	slots, tasks := make(chan struct{}, readsAtOnce), make([]func(), len(reads))
+	for i, read := range reads {
+		tried[read], tasks[i] = true, func() {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			v.read(ctx, read)
+		}
+	}
+	v.requests += len(tasks)
+	op.Together(tasks...)
+}
+
 func brokenContainers(report diagnose.Report) int {
-	return len(op.Filter(report.Problems, func(p diagnose.Problem) bool { return p.Container != nil && p.Container.State != diagnose.Absent }))
+	return len(op.Filter(report.Problems, func(p diagnose.Problem) bool { return p.Container != nil }))
 }
 
 // wantedForResult asks for the log that the result shows, whatever the rules make of its container.
@@ -109,79 +122,4 @@ func (v *visit) wantedForResult() []diagnose.Read {
 		return []diagnose.Read{{Part: diagnose.PartDetails, Container: v.host.Containers[i]}}
 	}
 	return []diagnose.Read{{Part: diagnose.PartLog, Container: v.host.Containers[i]}}
-}
-
-// read makes one request, and adds its answer to the snapshot.
-func (v *visit) read(ctx context.Context, read diagnose.Read) {
-	probe, keep, err := v.fetch(ctx, read)
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	switch {
-	case err == nil:
-		keep()
-	case arcane.Is(err, arcane.NotFound) && read.Part == diagnose.PartDetails:
-		// It was removed since it was listed, as every deploy does to some.
-		v.host.Containers = slices.DeleteFunc(v.host.Containers, func(c *diagnose.Container) bool { return c == read.Container })
-	case !arcane.Is(err, arcane.Forbidden) || read.Part <= diagnose.PartLog:
-		v.answered(v.s, probe, err)
-	}
-}
-
-// fetch returns the name of a read for the case that it fails, and the function that keeps its answer.
-func (v *visit) fetch(ctx context.Context, read diagnose.Read) (probe string, keep func(), err error) {
-	s, c := v.s, read.Container
-	switch read.Part {
-	case diagnose.PartSecondLook:
-		op.Sleep(ctx, secondLookAfter)
-		fallthrough
-	case diagnose.PartDetails:
-		seen, err := inspect(ctx, s, c.ID)
-		return "container details", func() {
-			seen.update(c)
-			v.inspected[c.ID], v.secrets = seen, append(v.secrets, seen.Config.Env...)
-		}, err
-	case diagnose.PartLog:
-		v.mu.Lock()
-		seen := v.inspected[c.ID]
-		v.mu.Unlock()
-		lines, err := logs.ReadUnmasked(ctx, s, seen.Container, logDepth)
-		evidence := make([]diagnose.Line, len(lines))
-		for i, line := range lines {
-			evidence[i] = diagnose.Line{At: line.At, Text: line.Text}
-		}
-		log := diagnose.NewLog(evidence)
-		return "logs of " + c.Name, func() { c.Log, v.lastLines[c.ID] = log, slices.Clone(lines[max(len(lines)-deepLogLines, 0):]) }, err
-	case diagnose.PartHistory:
-		history, err := readHistory(ctx, s)
-		return "events", func() { v.host.History = history }, err
-	case diagnose.PartDeploys:
-		deploys, err := lastDeploys(ctx, s)
-		return "activities", func() { noteDeploys(v.host.Projects, deploys) }, err
-	case diagnose.PartDefinition:
-		files, err := readProject(ctx, s, read.Project.ID)
-		definition := files.definition()
-		return "files of " + read.Project.Name, func() { read.Project.Definition, v.secrets = definition, append(v.secrets, files.secrets()...) }, err
-	case diagnose.PartImageArchitecture:
-		image, err := arcane.Get[struct {
-			Architecture string `json:"architecture"`
-		}](ctx, s.Arcane, getImageRoute.At(s.Env.ID, c.ImageID))
-		return "image of " + c.Name, func() { v.host.ImageArchitectures[c.ImageID] = image.Architecture }, err
-	case diagnose.PartNetworks:
-		names, err := readNames(ctx, s, inventory.ListNetworksRoute.At(s.Env.ID))
-		return "networks", func() { v.host.Networks = names }, err
-	default:
-		names, err := readNames(ctx, s, inventory.ListVolumesRoute.At(s.Env.ID, "true"))
-		return "volumes", func() { v.host.Volumes = names }, err
-	}
-}
-
-func readNames(ctx context.Context, s *op.Session, list arcane.Request) (map[string]bool, error) {
-	rows, err := op.GetAll[struct {
-		Name string `json:"name"`
-	}](ctx, s.Arcane, list)
-	names := map[string]bool{}
-	for _, row := range rows {
-		names[row.Name] = true
-	}
-	return names, err
 }

@@ -16,7 +16,8 @@ import (
 // A listedContainer is a row of Arcane's list, with the parts that only a diagnosis reads.
 type listedContainer struct {
 	inventory.ContainerSummary
-	Created int64 `json:"created"`
+	Created int64  `json:"created"`
+	Command string `json:"command"`
 	Labels  struct {
 		inventory.Labels
 		// DependsOn is written as "db:service_healthy:false,cache:service_started:false".
@@ -79,7 +80,8 @@ func (v *visit) fillHost() {
 	}
 	v.host.Containers = make([]*diagnose.Container, len(v.containers))
 	for i, c := range v.containers {
-		v.host.Containers[i] = c.snapshot(cmp.Or(byContainer[c.ID], byLabel[c.Labels.Project], c.Labels.Project))
+		v.projectOf[c.ID] = cmp.Or(byContainer[c.ID], byLabel[c.Labels.Project], c.Labels.Project)
+		v.host.Containers[i] = c.snapshot(v.projectOf[c.ID])
 	}
 	if v.images != nil {
 		v.host.Images = map[string]bool{}
@@ -93,7 +95,7 @@ func (v *visit) fillHost() {
 
 func (c listedContainer) snapshot(project string) *diagnose.Container {
 	out := &diagnose.Container{
-		ID: c.ID, Name: c.Name(), Image: c.Image, ImageID: c.ImageID, State: diagnose.State(c.State), Status: c.Status,
+		ID: c.ID, Name: c.Name(), Command: c.Command, Image: c.Image, ImageID: c.ImageID, State: diagnose.State(c.State), Status: c.Status,
 		Created: time.Unix(c.Created, 0), NetworkMode: c.HostConfig.NetworkMode, Networks: map[string]string{}, DependsOn: map[string]string{},
 	}
 	// What `compose run` left behind is no part of its service.

@@ -34,6 +34,8 @@ type visit struct {
 	syncs      []inventory.Sync
 	images     []inventory.Image
 	findings   *inventory.FindingCounts
+	// projectOf names the project of each container by its id, also for one that `compose run` made.
+	projectOf map[string]string
 
 	// mu guards what follows while reads run together.
 	mu        sync.Mutex
@@ -43,12 +45,14 @@ type visit struct {
 	lastLines map[string][]logs.Line
 	// secrets are the KEY=VALUE entries of everything that was read.
 	secrets []string
+	// unmaskable marks the projects whose secrets could not be read.
+	unmaskable map[string]bool
 	diagnosis
 }
 
 func newVisit(s *op.Session, probes []string) *visit {
 	return &visit{
-		s: s, probes: probes, inspected: map[string]*inspectedContainer{}, lastLines: map[string][]logs.Line{},
+		s: s, probes: probes, projectOf: map[string]string{}, unmaskable: map[string]bool{}, inspected: map[string]*inspectedContainer{}, lastLines: map[string][]logs.Line{},
 		host: diagnose.Host{Env: s.Env.Ref(), Now: time.Now(), Thorough: slices.Contains(probes, probeStopped), ImageArchitectures: map[string]string{}},
 	}
 }
@@ -58,9 +62,13 @@ func (v *visit) judge(ctx context.Context, hasContainers bool) {
 	if hasContainers {
 		v.fillHost()
 		report := v.inquire(ctx)
+		if v.projects == nil {
+			report = v.maskWithoutProjects(ctx, report)
+		}
 		v.Causes = report.Causes
 		v.addProblems(report)
 		v.addPartlyRunning(report)
+		v.withholdUnmaskable(report)
 	}
 	for _, sync := range v.syncs {
 		if sync.LastStatus == "failed" && (v.onlySync == "" || v.onlySync == sync.ID) {
