@@ -93,9 +93,17 @@ func (s *Server) approvals(w http.ResponseWriter, r *http.Request) {
 	}{pending, len(pending)}), err)
 }
 
+// decide takes a reason, and the digest of what the person saw, from the query.
 func (s *Server) decide(approve bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		approval, err := s.cfg.Engine.Decide(guard.Caller(r), chi.URLParam(r, "id"), approve)
+		who, id, query := guard.Caller(r), chi.URLParam(r, "id"), r.URL.Query()
+		var approval policy.Approval
+		var err error
+		if verdict := (policy.Verdict{Approve: approve, Reason: query.Get("reason"), Digest: query.Get("digest")}); verdict.Reason+verdict.Digest != "" {
+			approval, err = s.cfg.Engine.Resolve(who, id, verdict)
+		} else {
+			approval, err = s.cfg.Engine.Decide(who, id, approve)
+		}
 		reply(w, arcane.Encode(approval), err)
 	}
 }
@@ -110,6 +118,10 @@ func reply(w http.ResponseWriter, result []byte, err error) {
 			status = http.StatusForbidden
 		case arcane.NotFound:
 			status = http.StatusNotFound
+		case arcane.InvalidParams:
+			status = http.StatusBadRequest
+		case arcane.Conflict:
+			status = http.StatusConflict
 		case arcane.RateLimited:
 			status = http.StatusTooManyRequests
 		}

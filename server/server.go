@@ -71,6 +71,7 @@ func New(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	cfg.Metrics.Watch(cfg.Engine.RunningJobs, s.mcp.Sessions)
+	cfg.Metrics.WatchState(cfg.Engine.CheckState)
 	s.Handler = s.router()
 	return s, nil
 }

@@ -141,7 +141,7 @@ func send(ts *testscript.TestScript, _ bool, args []string) {
 
 // signal NAME HUP|INT|TERM
 func signal(ts *testscript.TestScript, _ bool, args []string) {
-	signals := map[string]syscall.Signal{"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "TERM": syscall.SIGTERM}
+	signals := map[string]syscall.Signal{"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
 	ts.Check(stored[*process](ts, args[0]).Process.Signal(signals[args[1]]))
 }
 

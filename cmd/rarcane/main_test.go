@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -53,9 +54,13 @@ type cleaner struct{ *testscript.Env }
 
 func (c cleaner) Cleanup(f func()) { c.Defer(f) }
 
-// exits CODE ARGS... runs rarcane and checks its exit code.
+// exits CODE ARGS... runs rarcane and checks its exit code. If the answer names an approval, $ID becomes its id.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	checkExit(ts, args[0], ts.Exec("rarcane", args[1:]...))
+	if _, rest, found := strings.Cut(ts.ReadFile("stdout"), `"approval":"`); found {
+		id, _, _ := strings.Cut(rest, `"`)
+		ts.Setenv("ID", id)
+	}
 }
 
 func checkExit(ts *testscript.TestScript, want string, err error) {

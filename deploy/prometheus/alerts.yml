@@ -86,3 +86,11 @@ groups:
         annotations:
           summary: "A change waits for approval in rarcane at {{ $labels.instance }}"
           description: "A request expires after an hour. Open /approve, or run: rarcane approvals list"
+
+      - alert: RarcaneStateUnwritable
+        expr: rarcane_state_writable == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "rarcane at {{ $labels.instance }} cannot write its state folder"
+          description: "The disk is full or read-only, so writes are refused and tokens cannot be revoked. Run: rarcane doctor"

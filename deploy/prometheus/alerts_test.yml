@@ -185,3 +185,19 @@ tests:
             exp_annotations:
               summary: "The monitor of rarcane at box:40110 has stopped"
               description: "No fault is reported meanwhile. Read the log, and restart the daemon."
+
+  - name: a state folder that stays full
+    interval: 1m
+    input_series:
+      - series: 'rarcane_state_writable{job="rarcane", instance="box:40110"}'
+        values: 1x5 0x10 1x5
+    alert_rule_test:
+      - {alertname: RarcaneStateUnwritable, eval_time: 8m}
+      - alertname: RarcaneStateUnwritable
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: rarcane, instance: "box:40110", severity: critical}
+            exp_annotations:
+              summary: "rarcane at box:40110 cannot write its state folder"
+              description: "The disk is full or read-only, so writes are refused and tokens cannot be revoked. Run: rarcane doctor"
+      - {alertname: RarcaneStateUnwritable, eval_time: 20m}

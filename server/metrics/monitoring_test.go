@@ -40,6 +40,7 @@ func exposed() map[string]map[string][]string {
 	m.Monitor(time.Minute).Round(time.Now(), map[metrics.Problem]int{{Env: "nas", Code: "disk_full"}: 1})
 	m.NotificationFailures()
 	m.WatchApprovals(func() int { return 0 })
+	m.WatchState(func() error { return nil })
 
 	found := map[string]map[string][]string{}
 	// Prometheus adds up, job and instance.
@@ -151,6 +152,16 @@ func TestEveryMetricIsDocumented(t *testing.T) {
 		if strings.HasPrefix(name, "rarcane_") && !strings.Contains(docs, "`"+family+"`") {
 			t.Errorf("docs/deployment.md lacks %s", family)
 		}
+	}
+}
+
+func TestTheStateFolderIsTriedAtEachScrape(t *testing.T) {
+	var fault error
+	m := metrics.New("test")
+	m.WatchState(func() error { return fault })
+	before := scrape(m)
+	if fault = os.ErrPermission; !strings.Contains(before, "\nrarcane_state_writable 1\n") || !strings.Contains(scrape(m), "\nrarcane_state_writable 0\n") {
+		t.Errorf("before:\n%s\nafter:\n%s", before, scrape(m))
 	}
 }
 

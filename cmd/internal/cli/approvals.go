@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
 	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
@@ -19,32 +21,32 @@ import (
 const approverHint = "Make a token with `rarcane token create me --scopes approve`, and give it with --token-file or in " + config.ClientTokenVariable + "."
 
 type approvalOptions struct {
-	url, tokenFile string
-	asJSON         bool
+	url, tokenFile, reason string
+	asJSON                 bool
 }
 
 func (a *app) approvalsCommand() *cobra.Command {
 	var o approvalOptions
 	decide := func(verb, short string) *cobra.Command {
-		return &cobra.Command{
+		command := &cobra.Command{
 			Use: verb + " ID", Short: short, Args: takes("ID"),
 			RunE: func(command *cobra.Command, args []string) error {
-				reply, err := a.askDaemon(command.Context(), o, http.MethodPost, "/approvals/"+url.PathEscape(args[0])+"/"+verb)
-				if err != nil {
-					return err
-				}
-				return a.show(reply, o.asJSON)
+				return a.decide(command.Context(), o, verb, args[0])
 			},
 		}
+		command.Flags().StringVar(&o.reason, "reason", "", "`TEXT` to pass on to whoever asked")
+		return command
 	}
 	command := group("approvals", "Read, approve and deny the changes that wait for a person",
 		&cobra.Command{
 			Use: "list", Short: "Show each waiting change with its preview", Args: takes(),
 			RunE: func(command *cobra.Command, _ []string) error { return a.listApprovals(command.Context(), o) },
 		},
-		decide("approve", "Let the same call work once, within 15 minutes"),
+		decide("approve", "Show a waiting change, and let the same call work once within 15 minutes"),
 		decide("deny", "Refuse a waiting change"),
+		a.shortCommand(catalog.Named("approval.wait")),
 	)
+	command.Aliases = []string{"approval"}
 	command.Long = "Read, approve and deny the changes that wait for a person, through the running daemon.\n" +
 		"That takes a token with the approve scope that is not the requester's."
 	urlFlag(command, &o.url)
@@ -53,8 +55,52 @@ func (a *app) approvalsCommand() *cobra.Command {
 	return command
 }
 
+// decide approves or denies a request. A person at a terminal first sees what they
+// are approving, and their yes counts only for that.
+func (a *app) decide(ctx context.Context, o approvalOptions, verb, id string) error {
+	client, err := a.approver(ctx, o)
+	if err != nil {
+		return err
+	}
+	query, alreadyShown := url.Values{}, []string(nil)
+	if o.reason != "" {
+		query.Set("reason", o.reason)
+	}
+	if verb == "approve" && a.canAsk() {
+		reply, err := askDaemon(ctx, client, http.MethodGet, "/approvals")
+		if err != nil {
+			return err
+		}
+		waiting := gjson.GetBytes(reply, "items").Array()
+		i := slices.IndexFunc(waiting, func(approval gjson.Result) bool { return approval.Get("id").Str == id })
+		if i < 0 {
+			return arcane.Errorf(arcane.NotFound, "no request for approval with that id is waiting").WithHint("It may have expired or been decided. Run: rarcane approvals list")
+		}
+		a.err.Show(resultForPerson(waiting[i], "digest", "status", "url"))
+		a.err.Say("")
+		if !a.agrees(ctx, "Approve this?") {
+			a.err.Say("Nothing was decided.")
+			return exit(exitRefused)
+		}
+		query.Set("digest", waiting[i].Get("digest").Str)
+		alreadyShown = []string{"params", "preview", "rule", "digest", "url"}
+	}
+	reply, err := askDaemon(ctx, client, http.MethodPost, "/approvals/"+url.PathEscape(id)+"/"+verb+"?"+query.Encode())
+	if err != nil {
+		return err
+	}
+	if alreadyShown != nil && !o.asJSON && a.out.IsTerminal() {
+		reply = resultForPerson(gjson.ParseBytes(reply), alreadyShown...)
+	}
+	return a.show(reply, o.asJSON)
+}
+
 func (a *app) listApprovals(ctx context.Context, o approvalOptions) error {
-	reply, err := a.askDaemon(ctx, o, http.MethodGet, "/approvals")
+	client, err := a.approver(ctx, o)
+	if err != nil {
+		return err
+	}
+	reply, err := askDaemon(ctx, client, http.MethodGet, "/approvals")
 	if err != nil {
 		return err
 	}
@@ -71,7 +117,8 @@ func (a *app) listApprovals(ctx context.Context, o approvalOptions) error {
 	return nil
 }
 
-func (a *app) askDaemon(ctx context.Context, o approvalOptions, method, path string) ([]byte, error) {
+// approver returns a client of the daemon that has a token.
+func (a *app) approver(ctx context.Context, o approvalOptions) (*daemon.Client, error) {
 	client, err := a.dialDaemon(o.url)
 	if err != nil {
 		return nil, err
@@ -89,7 +136,10 @@ func (a *app) askDaemon(ctx context.Context, o approvalOptions, method, path str
 	if !client.Token.IsSet() {
 		return nil, usagef("approvals need a token. %s", approverHint)
 	}
+	return client, nil
+}
 
+func askDaemon(ctx context.Context, client *daemon.Client, method, path string) ([]byte, error) {
 	status, body, err := client.Request(ctx, method, path)
 	reply := gjson.ParseBytes(body)
 	switch code := arcane.Code(reply.Get("code").Str); {

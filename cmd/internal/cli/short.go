@@ -22,12 +22,12 @@ func isAction(word string) bool {
 }
 
 // shortCommands returns `rarcane ACTION SUBACTION` for every operation. Jobs
-// live in the daemon, and help and status have commands of their own.
+// live in the daemon, and help, status and approvals have commands of their own.
 func (a *app) shortCommands() []*cobra.Command {
 	var actions []*cobra.Command
 	byAction := map[string]*cobra.Command{}
 	for _, op := range catalog.All() {
-		if op.Local || op.Name == "status" {
+		if slices.Contains([]string{"job", "help", "status", "approval"}, op.Action()) {
 			continue
 		}
 		parent := byAction[op.Action()]
@@ -201,7 +201,7 @@ func wordParam(op *catalog.Operation) *catalog.Param {
 
 // envFor gives the short form its default environment.
 func (e *localEngine) envFor(op *catalog.Operation, given string) string {
-	if op.Env != catalog.Required {
+	if op.Env != catalog.Required && op.Name != "plan.run" {
 		return given
 	}
 	return cmp.Or(given, e.settings.Engine.DefaultEnv, "default")

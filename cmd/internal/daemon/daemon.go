@@ -60,7 +60,7 @@ func newDaemon(p Process) (*daemon, error) {
 
 	engine := p.mcpEngineConfig()
 	engine.Arcane, engine.Observer = client, d.metrics
-	engine.TakesApprovals, engine.ApprovalWebhook = true, s.Engine.Webhook
+	engine.ApprovalWebhook = s.Engine.Webhook
 	if d.engine, err = policy.New(engine); err != nil {
 		return nil, err
 	}

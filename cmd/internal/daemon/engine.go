@@ -23,7 +23,7 @@ func (p Process) engineConfig() policy.Config {
 	s, e := p.Settings, p.Settings.Engine
 	return policy.Config{
 		Version: p.Version, DefaultEnv: e.DefaultEnv, Timeout: e.WriteTimeout,
-		ReadOnly: e.ReadOnly, DryRun: e.DryRun, AllowDestructive: e.AllowDestructive,
+		ReadOnly: e.ReadOnly, DryRun: e.DryRun, AllowDestructive: e.AllowDestructive, TakesApprovals: true,
 		PolicyFile: s.PolicyFile, PolicyFileOptional: s.PolicyOptional(), AuditFile: s.AuditFile, StateDir: s.StateDir,
 		Masker: NewMasker(s), Credentials: s.Credentials, Log: p.Log,
 	}

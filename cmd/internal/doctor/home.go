@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
+	"github.com/rarcane-go/rarcane/policy"
 )
 
 // Repair creates the parts of the home that are missing, and overwrites nothing.
@@ -79,6 +80,16 @@ func checkHome(r *Report, s *config.Settings, missing func(name, message, fix st
 	if len(r.Checks) == before {
 		r.pass("files", "no other user can change the settings or read the state")
 	}
+	checkState(r, s)
+}
+
+// checkState checks that writes can be recorded, and that tokens can be revoked.
+func checkState(r *Report, s *config.Settings) {
+	if err := policy.CheckState(s.StateDir, s.AuditFile); err != nil {
+		r.fail("state", err.Error(), "free some space there, make it writable for this user, or mount it read-write; until then every write is refused")
+		return
+	}
+	r.pass("state", "%s can be written", s.StateDir)
 }
 
 // isService reports whether the settings are those of the systemd service.

@@ -8,7 +8,23 @@ import (
 	"testing"
 
 	"github.com/rarcane-go/rarcane/arcane/mask"
+	"github.com/rarcane-go/rarcane/cmd/internal/config"
 )
+
+func TestAStateFolderThatCannotBeWrittenFails(t *testing.T) {
+	home := t.TempDir()
+	file := filepath.Join(home, "file")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for stateDir, ok := range map[string]bool{home: true, file: false} {
+		var r Report
+		checkState(&r, &config.Settings{StateDir: stateDir})
+		if r.finish(mask.New(nil)); r.OK != ok {
+			t.Errorf("%s: %v", stateDir, r.Checks)
+		}
+	}
+}
 
 func TestFilesThatOnlyRootCanRead(t *testing.T) {
 	for _, c := range []struct {
