@@ -52,11 +52,11 @@ func Of(target catalog.Target) (name Name, ok bool) {
 // file returns the name of the lock's file. A project on the first server keeps
 // the name that every release has used, since an older process may hold it.
 func (n Name) file() string {
-	key := n.Place.Key() + "/" + n.Name
+	file := fmt.Sprintf("%.16x", sha256.Sum256([]byte(n.Place.Key()+"/"+n.Name)))
 	if n.Kind != catalog.KindProject {
-		key = n.Kind.String() + " " + key
+		file += "." + n.Kind.String()
 	}
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(key)))
+	return file
 }
 
 // A Holder is the locks of one call. It is not safe for concurrent use.
@@ -130,6 +130,11 @@ func (h *Holder) take(ctx context.Context, name Name, since time.Time) (used boo
 	if err != nil {
 		return false, err
 	}
+	if !isStillThere(file) {
+		file.Close()
+		_, err := h.take(ctx, name, since)
+		return true, err
+	}
 	h.held[name] = file
 
 	text, err := os.ReadFile(file.Path())
@@ -143,11 +148,15 @@ func (h *Holder) take(ctx context.Context, name Name, since time.Time) (used boo
 
 // Release lets go of every lock.
 func (h *Holder) Release() {
-	for _, file := range h.held {
+	onlyProjects := true
+	for name, file := range h.held {
+		onlyProjects = onlyProjects && name.Kind == catalog.KindProject
 		_ = os.WriteFile(file.Path(), []byte(time.Now().Format(time.RFC3339Nano)), 0o600) // An error here fails the next holder's own write too.
 		file.Close()
 	}
-	clear(h.held)
+	if clear(h.held); !onlyProjects {
+		sweep(h.dir)
+	}
 }
 
 // IsHeld reports whether any process holds a lock at this moment.

@@ -81,6 +81,28 @@ func TestReadsAreStaleOnlyIfAnotherHolderCameBetween(t *testing.T) {
 	})
 }
 
+func TestOldLocksOfVolumesGoUnlessTheyAreHeld(t *testing.T) {
+	dir := t.TempDir()
+	unused, held, recent := Name{home, catalog.KindVolume, "unused"}, Name{home, catalog.KindVolume, "held"}, Name{home, catalog.KindVolume, "recent"}
+	h, other := NewHolder(dir), NewHolder(dir)
+	defer other.Release()
+	extend(t, other, time.Now(), held)
+	extend(t, h, time.Now(), shop, unused)
+	h.Release()
+	for _, name := range []Name{shop, unused, held} {
+		if old := time.Now().Add(-keepUnused - time.Hour); os.Chtimes(filepath.Join(h.dir, name.file()), old, old) != nil {
+			t.Fatalf("%v has no file", name)
+		}
+	}
+	extend(t, h, time.Now(), recent)
+	h.Release()
+	for name, stays := range map[Name]bool{shop: true, unused: false, held: true, recent: true} {
+		if _, err := os.Stat(filepath.Join(h.dir, name.file())); (err == nil) != stays {
+			t.Errorf("%v: %v", name, err)
+		}
+	}
+}
+
 func TestHoldersThatWantEachOthersLocksTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
