@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 	"pgregory.net/rapid"
@@ -123,6 +124,28 @@ func TestSetValuesArriveLiterally(t *testing.T) {
 			delete(before, "C")
 			if after, _ := dotenv.Parse(strings.NewReader(edited + "\n")); err != nil || !maps.Equal(after, before) {
 				t.Fatalf("%q became %q (%v): got %q, want %q", text, edited, err, after, before)
+			}
+		}
+	})
+}
+
+// FuzzSetEnv holds an edit to the parser that Arcane uses: the value arrives, and every other line stays.
+func FuzzSetEnv(f *testing.F) {
+	f.Add("\uFEFFexport A='1' KEY=\"\\\"\" # c\r\nC\nD: x #y", "it's $x")
+	f.Add("KEY= # fill in\nKEY\n", "")
+	f.Fuzz(func(t *testing.T, text, value string) {
+		before, err := ParseEnv(text)
+		if err != nil || strings.ContainsAny(text, "$") || strings.Contains(text, `\0`) || strings.ContainsRune(value, 0) || !utf8.ValidString(value) {
+			return
+		}
+		edited, err := SetEnv(text, map[string]string{"KEY": value}, nil)
+		before["KEY"] = value
+		if after, _ := dotenv.Parse(strings.NewReader(edited + "\n")); err != nil || !maps.Equal(after, before) {
+			t.Fatalf("%q became %q (%v): got %q, want %q", text, edited, err, after, before)
+		}
+		for line := range strings.Lines(text) {
+			if !strings.Contains(text, "KEY") && !strings.Contains(edited, line) {
+				t.Fatalf("%q lost the line %q", edited, line)
 			}
 		}
 	})

@@ -9,6 +9,9 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/spot"
 )
 
+// maxBroken is the size up to which a compose file with a mistake is read by lines.
+const maxBroken = 128 << 10
+
 // serviceSettings are the keys that end a service's variables, even where the indentation does not.
 var serviceSettings = []string{
 	"build", "cap_add", "cap_drop", "command", "configs", "container_name", "depends_on", "deploy", "devices", "dns", "entrypoint", "env_file",

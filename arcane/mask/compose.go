@@ -26,7 +26,7 @@ func isMistake(err error) bool { return err != nil && strings.HasPrefix(err.Erro
 func composeUnits(m *Masker, text string) []unit {
 	units, err := readCompose(m, text)
 	switch {
-	case isMistake(err):
+	case isMistake(err) && len(text) <= maxBroken:
 		return brokenUnits(m, text)
 	case err != nil:
 		return []unit{sealedUnit(text, unreadable, spot.Span{Start: 0, End: len(text)})}

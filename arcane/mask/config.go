@@ -105,13 +105,17 @@ func valueInFile(s string, v int, wholeLine bool) (spot.Span, bool) {
 	case c == 0, ascii.IsBreak(c), opensBlock(s[v:ascii.LineEnd(s[:min(len(s), v+16)], v)]), strings.HasPrefix(s[v:], "!secret "), strings.HasPrefix(s[v:], "# "):
 		return spot.Span{}, false
 	}
-	start, end := v, ascii.LineEnd(s, v)
-	if closer := strings.IndexByte("[{", s[v]); closer >= 0 && !strings.HasPrefix(s[v:], "{{") {
+	start, end := v, 0
+	closer := strings.IndexByte("[{", s[v])
+	if closer < 0 && !wholeLine {
+		start, end = spot.ValueAt(s, v, " \t,&")
+	} else {
+		end = ascii.LineEnd(s, v)
+	}
+	if closer >= 0 && !strings.HasPrefix(s[v:], "{{") {
 		if n := strings.LastIndexByte(s[v:end], "]}"[closer]); n > 0 && (!wholeLine || strings.Trim(s[v+n+1:end], " \t,;") == "") {
 			return spot.Span{Start: v + 1, End: v + n}, true
 		}
-	} else if !wholeLine {
-		start, end = spot.ValueAt(s, v, " \t,&")
 	}
 	return spot.Span{Start: start, End: start + len(strings.TrimRight(s[start:end], " \t,;"))}, true
 }

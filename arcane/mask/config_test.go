@@ -1,6 +1,10 @@
 package mask
 
 import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +70,7 @@ users:
 	"secrets.yaml":     "wifi: «s-1»\nlatitude: \"«s-2»\"\n",
 	"app.env":          "DB_HOST=db\nANY=«s-1»\n",
 	"more/compose.yml": "services:\n  a:\n    environment: [any=«s-1»]\n",
+	"db.yaml":          "services:\n  a:\n    image: x\n    environment: [any=«s-1»]\n",
 	"tls/site.key":     "«s-1\ns-2»\n",
 	"secrets/db":       "«s-1 s-2»\n",
 	"db.txt":           "«s-1»\n",
@@ -109,6 +114,7 @@ func TestRestoreFile(t *testing.T) {
 		{name: "redis.conf", edits: []string{"port 6379", "requirepass §"}, err: "requirepass"},
 		{name: "app.json", edits: []string{"@mail", "@evil"}, err: "the text around"},
 		{name: "config.yaml", edits: []string{"passwords:", "names:"}, err: "the edit would make"},
+		{name: "db.yaml", edits: []string{"services:", " services:"}, err: "no longer be read as a compose file"},
 		{name: "tls/site.key", edits: []string{"§", "§ x"}, err: "the text around"},
 	} {
 		original, masked := both(configFiles[c.name])
@@ -142,10 +148,59 @@ func FuzzFile(f *testing.F) {
 		plain, _ := both(file)
 		f.Add(name, plain)
 	}
-	f.Fuzz(func(t *testing.T, name, text string) {
-		format{
-			mask:    func(text string) string { return masker.File(name, text) },
-			restore: func(edited, original string) (string, error) { return masker.RestoreFile(name, edited, original) },
-		}.roundTrips(t, text)
-	})
+	f.Fuzz(func(t *testing.T, name, text string) { fileFormatOf(name).roundTrips(t, text) })
+}
+
+func fileFormatOf(name string) format {
+	return format{
+		mask:    func(text string) string { return masker.File(name, text) },
+		restore: func(edited, original string) (string, error) { return masker.RestoreFile(name, edited, original) },
+	}
+}
+
+// mangled puts pieces of syntax into text at random, as a slip of the hand does.
+func mangled(random *rand.Rand, text string) string {
+	pieces := []string{
+		"", "", " ", "\t", "\n", "\r\n", "\r", "#", " # ", `"`, "'", `"""`, `\`, ":", ": ", "=", "- ", "[", "]", "{", "}", "<", ">", "|", "&a ", "*a", "${", "${A:-",
+		"$", "://", "@", "/", "?", ",", ";", "é", "\uFEFF", "password", "key", "value", "-p", "was ", "Zx81kQp07LmA", Placeholder,
+	}
+	for range 1 + random.IntN(4) {
+		from := random.IntN(len(text) + 1)
+		to := min(len(text), from+[]int{0, 0, 1, 3, 12, 1000}[random.IntN(6)])
+		text = text[:from] + pieces[random.IntN(len(pieces))] + text[to:]
+	}
+	return text
+}
+
+func TestMangledFilesRoundTrip(t *testing.T) {
+	files := maps.Clone(configFiles)
+	files["compose.yaml"], files[".env"] = composeFiles[0], strings.Join(dotEnvFiles[:3], "\n")
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		original, masked := both(files[name])
+		for range 60 {
+			fileFormatOf(name).roundTrips(t, mangled(random, original))
+			edited := mangled(random, masked)
+			restored, err := masker.RestoreFile(name, edited, original)
+			if shown := fmt.Sprint(masker.File(name, restored), err); strings.Contains(shown, "s-") && !strings.Contains(edited, "s-") {
+				t.Errorf("%s: after the edit %q, a secret shows: %q", name, edited, shown)
+			}
+		}
+	}
+}
+
+// BenchmarkRepeated shows that text made to be awkward costs in line with its size.
+func BenchmarkRepeated(b *testing.B) {
+	for _, unit := range []string{"x token:1,", "token=\"a\" #a", "# was '= ", "# A=b ", "# A=\"\\\"\n", "A=${B:-", "  a:\n\tB: c\n", "password = x\n", "a+Zx81kQp07LmA ", "<key> ", "key ", " ", "-p ", "${A:-b}"} {
+		for _, size := range []int{100 << 10, 1000 << 10} {
+			text := "services:\n  a:\n    image: x\n" + strings.Repeat(unit, size/len(unit))
+			b.Run(fmt.Sprintf("%q/%d", unit, size), func(b *testing.B) {
+				for b.Loop() {
+					for _, name := range []string{"app.conf", "compose.yaml", ".env"} {
+						masker.File(name, text[len("services:\n  a:\n    image: x\n")*strings.Count(name, "env"):])
+					}
+				}
+			})
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -24,10 +25,14 @@ func (m *Masker) File(name, text string) string {
 // RestoreFile is RestoreCompose for a file that File has masked. A placeholder
 // gets the value that the same setting of the same section has in original.
 func (m *Masker) RestoreFile(name, edited, original string) (string, error) {
-	switch m.formatOf(name, original) {
-	case composeFormat:
+	switch format := m.formatOf(name, original); {
+	case format == composeFormat && m.formatOf(name, edited) != format && strings.Contains(edited, Placeholder):
+		return "", fmt.Errorf("it would no longer be read as a compose file: %w", errExposed)
+	case format == composeFormat:
 		return m.RestoreCompose(edited, original)
-	case dotEnvFormat:
+	case format == configFormat && m.formatOf(name, edited) != format && strings.Contains(edited, Placeholder):
+		return "", fmt.Errorf("it would become a compose file: %w", errExposed)
+	case format == dotEnvFormat:
 		return m.RestoreDotEnv(edited, original)
 	}
 	return m.restore(edited, original, m.readerFor(name, original))
@@ -66,7 +71,8 @@ func (m *Masker) formatOf(name, text string) fileFormat {
 		return keyFormat
 	case declared(isEnvFile), extension == ".env", strings.HasPrefix(base, ".env"), base == "env":
 		return dotEnvFormat
-	case (extension == ".yaml" || extension == ".yml") && hasRoot(text, "services") && (strings.Contains(base, "compose") || strings.Contains(text, " image:")):
+	case (extension == ".yaml" || extension == ".yml") && !inSecretFolder && !looks.NamesSecret(base) &&
+		(strings.Contains(base, "compose") || hasRoot(text, "services") && strings.Contains(text, " image:")):
 		return composeFormat
 	case !inSecretFolder && !looks.NamesSecret(base), slices.Contains(codeExtensions, extension):
 		return configFormat

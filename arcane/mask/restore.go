@@ -28,7 +28,7 @@ func (m *Masker) RestoreCompose(edited, original string) (string, error) {
 	if edited == m.Compose(original) {
 		return original, nil
 	}
-	if _, err := parseYAML(original); isMistake(err) {
+	if _, err := parseYAML(original); isMistake(err) && len(original) <= maxBroken {
 		return m.restoreMended(edited, original)
 	}
 	_, err := parseYAML(edited)

@@ -92,11 +92,14 @@ func AppendTold(found []Span, s string) []Span {
 	return found
 }
 
+// maxRemark bounds how far AppendClearText looks, since a long line may have many remarks.
+const maxRemark = 200
+
 // AppendClearText appends the remark at i, which stands beside a hidden value, if
 // it is one odd word. That is often the password of a hash, or the one before.
 func AppendClearText(found []Span, s string, i int) []Span {
 	start := ascii.Skip(s, i, func(c byte) bool { return c == '#' || ascii.IsBlank(c) })
-	word := strings.TrimRight(s[start:ascii.LineEnd(s, start)], " \t")
+	word := strings.TrimRight(s[start:ascii.LineEnd(s[:min(len(s), start+maxRemark)], start)], " \t")
 	_, readable := looks.Readable("", word)
 	if len(word) < 6 || readable || strings.ContainsAny(word, " \t=") || ascii.IsWord(strings.Trim(word, "().!")) {
 		return found
