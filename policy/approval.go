@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -27,7 +26,7 @@ func (r *request) seekApproval(rule string) (id string, err error) {
 		return "", err
 	}
 	found, err := r.engine.approvals.Ask(consent.Request{
-		Caller: r.who.Name, Operation: s.op.Name, Env: cmp.Or(s.env.Ref(), s.envRef), Target: masker.Text(s.in.ID), Rule: rule,
+		Caller: r.who.Name, Operation: s.op.Name, Env: s.place(), Target: masker.Text(s.in.ID), Rule: rule,
 		Params: masker.JSON(s.in.Params()), Preview: masker.JSON(arcane.Encode(shown)), Call: r.identity(), Shown: r.shown(),
 	})
 	switch {

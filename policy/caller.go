@@ -9,8 +9,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/mask"
 )
 
-// A request is the engine as an operation sees it. The interface documents the methods.
-var _ catalog.Caller = (*request)(nil)
+// These methods are the engine as an operation sees it. The interface catalog.Caller documents them.
 
 func (r *request) CheckState() error { return r.engine.CheckState() }
 

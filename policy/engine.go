@@ -33,6 +33,8 @@ import (
 type Config struct {
 	// Arcane is nil when none is set up; then only help and jobs answer.
 	Arcane *arcane.Client
+	// Servers are the Arcanes beside that first one.
+	Servers []Server
 	// Version is rarcane's own.
 	Version    string
 	DefaultEnv string
@@ -90,7 +92,8 @@ type Engine struct {
 	masker *mask.Masker
 	audit  *audit.Log
 
-	envs      environments
+	// servers starts with the first.
+	servers   []*server
 	limits    limits
 	previews  *consent.Previews
 	questions *consent.Questions
@@ -111,14 +114,15 @@ func New(cfg Config) (*Engine, error) {
 		cfg: cfg, masker: cfg.Masker, audit: audit.New(cfg.AuditFile), jobs: jobs.NewTable(), plans: plan.NewLedger(cfg.StateDir),
 		previews: consent.NewPreviews(cfg.StateDir), questions: consent.NewQuestions(), approvals: consent.NewApprovals(cfg.StateDir),
 	}
+	if e.servers, err = newServers(cfg); err != nil {
+		return nil, err
+	}
 	e.rules.Store(loaded)
 	if e.masker == nil {
 		e.masker = mask.New(nil)
 	}
-	if cfg.Arcane != nil {
-		for _, secret := range cfg.Arcane.Secrets() {
-			e.masker = e.masker.With(secret.Reveal())
-		}
+	for _, secret := range e.arcaneSecrets() {
+		e.masker = e.masker.With(secret.Reveal())
 	}
 	return e, nil
 }

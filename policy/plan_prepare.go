@@ -76,7 +76,7 @@ func (r *request) newRecord(wanted *catalog.PlanRequest) (plan.Record, error) {
 		}
 		record.Steps = append(record.Steps, plan.Step{
 			Operation: strings.TrimSuffix(strings.TrimSpace(call.Action)+"."+strings.TrimSpace(call.Subaction), "."),
-			EnvID:     cmp.Or(strings.TrimSpace(call.EnvID), r.asked.envRef), ID: strings.TrimSpace(call.ID), Params: call.Params,
+			EnvID:     cmp.Or(strings.TrimSpace(call.EnvID), r.asked.place()), ID: strings.TrimSpace(call.ID), Params: call.Params,
 			Check: check, Status: plan.NotRun,
 		})
 	}
@@ -108,7 +108,7 @@ func (p *planRun) prepareStep(ctx context.Context, index int) error {
 		}
 		// The ledger names the environment outright, since another process may have another default.
 		env := planned.env
-		stored.EnvID, stored.Where = cmp.Or(env.Ref(), planned.envRef), plan.Environment{Server: env.Server, ID: env.ID, Name: env.Name}
+		stored.EnvID, stored.Where = planned.place(), plan.Environment{Server: env.Server, ID: env.ID, Name: env.Name}
 	}
 	if planned.isWrite() {
 		if err := p.prepareWrite(ctx, index); err != nil {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -76,7 +75,7 @@ func (s *step) entry(event audit.Event) audit.Entry {
 	masker := s.mask()
 	entry := audit.Entry{
 		Event: event, Caller: s.who.Name, Peer: s.who.Peer, Operation: s.name(),
-		Env: fit.Text(masker.Text(cmp.Or(s.env.Ref(), s.envRef)), 100), Confirmed: s.confirmed, DurationMS: time.Since(s.start).Milliseconds(),
+		Env: fit.Text(masker.Text(s.place()), 100), Confirmed: s.confirmed, DurationMS: time.Since(s.start).Milliseconds(),
 	}
 	if s.plan != nil {
 		entry.Plan = s.plan.record.ID

@@ -1,10 +1,8 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -68,14 +66,14 @@ func (s *step) parse(call Call) (err error) {
 	if s.op, err = call.Operation(); err != nil {
 		return err
 	}
+	if call, err = s.route(call); err != nil {
+		return err
+	}
 	if s.in, err = s.op.Parse(call.id(), call.Params); err != nil {
 		return err
 	}
 	if s.op.Env != catalog.Unused {
-		s.envRef = strings.TrimSpace(call.EnvID)
-	}
-	if s.op.Env == catalog.Required {
-		s.envRef = cmp.Or(s.envRef, s.engine.cfg.DefaultEnv)
+		s.envRef = call.EnvID
 	}
 	return nil
 }
@@ -89,6 +87,9 @@ func (s *step) checkScope() error {
 		return lacksScope(s.who, auth.Secrets).WithHint("Call again without params.reveal. To change a file, use params.edits or params.env; hidden values are kept.")
 	}
 	if err := s.op.CheckEnv(s.envRef); err != nil {
+		return err
+	}
+	if err := s.checkServer(); err != nil {
 		return err
 	}
 	if tool := s.call.Tool; tool != 0 && s.op.Class > tool {

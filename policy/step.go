@@ -21,10 +21,15 @@ type step struct {
 	// number counts the steps of a plan from 1. It is zero for the call itself.
 	number int
 
-	op     *catalog.Operation
-	in     *catalog.Input
-	envRef string
-	env    catalog.Environment
+	op *catalog.Operation
+	in *catalog.Input
+	// server is where the step goes, and envRef names an environment there. A read
+	// that coversServers goes to each of span, which starts with server.
+	server        *server
+	coversServers bool
+	span          []*server
+	envRef        string
+	env           catalog.Environment
 
 	change *catalog.Change
 	// dialect is the one in which the change's requests are shown.
@@ -50,8 +55,21 @@ func (s *step) arguments() []any {
 	return []any{s.op.Name, s.env.Place().Key(), s.in.ID, s.in.Params()}
 }
 
+// place returns the step's envId for a record, also before or without finding its environment.
+func (s *step) place() string {
+	switch {
+	case s.env.ID != "":
+		return s.env.Ref()
+	case s.envRef == "all" && s.engine.isFleet() && !s.coversServers:
+		return s.server.publicName() + "/all"
+	case s.coversServers:
+		return s.envRef
+	}
+	return catalog.Environment{Server: s.env.Server, Name: s.envRef}.Ref()
+}
+
 // client returns the Arcane that the step talks to.
-func (s *step) client() *arcane.Client { return s.engine.cfg.Arcane }
+func (s *step) client() *arcane.Client { return s.server.client }
 
 // session finds the step's environment, and returns what its operation may use.
 func (s *step) session(ctx context.Context) (*catalog.Session, error) {
@@ -62,9 +80,10 @@ func (s *step) session(ctx context.Context) (*catalog.Session, error) {
 			return nil, err
 		}
 	}
+	fleet, caller := s.sessionFleet()
 	return &catalog.Session{
 		Arcane: s.client(), Env: s.env, Mask: s.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir,
-		Caller: s.request, Engine: s.request,
+		Caller: caller, Fleet: fleet, Engine: s.request,
 	}, nil
 }
 
@@ -78,6 +97,13 @@ func (s *step) prepare(ctx context.Context) error {
 	change, err := s.op.Prepare(ctx, session, s.in)
 	if err != nil {
 		return err
+	}
+	if err := s.checkTargets(change); err != nil {
+		return err
+	}
+	if len(change.Requests) == 0 { // Such a change, a plan for one, must not wait for a server that it may never use.
+		s.change = change
+		return nil
 	}
 	version, err := s.client().Version(ctx)
 	s.change, s.dialect = change, version.Dialect
@@ -168,7 +194,7 @@ type done struct {
 // run makes the step's change.
 func (s *step) run(ctx context.Context) (jsontext.Value, error) {
 	if s.op.Action() == "environment" {
-		defer s.engine.envs.forget()
+		defer s.server.forgetEnvironments()
 	}
 	writer := s.client().Writer(s.say)
 	result, err := s.change.Run(ctx, writer)

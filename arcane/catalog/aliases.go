@@ -42,6 +42,8 @@ type (
 	Environment = op.Environment
 	// A Place is a server and one of its environments.
 	Place = op.Place
+	// A Fleet is the several Arcane servers that one call may use.
+	Fleet = op.Fleet
 	// A Kind is a sort of thing that a change can act on.
 	Kind = op.Kind
 	// A Decision is how a request for approval stands.
@@ -86,6 +88,9 @@ const (
 	Optional = op.Optional
 	Required = op.Required
 )
+
+// FirstServer is the name by which callers may mean the first server.
+const FirstServer = op.FirstServer
 
 // Truncated ends a text that was cut to fit a result.
 const Truncated = op.Truncated

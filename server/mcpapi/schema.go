@@ -47,6 +47,9 @@ func (a *adapter) inputSchema(ops []*catalog.Operation) *schema {
 			}
 		}
 	}
+	if servers := a.engine.Servers(); servers != nil {
+		shared["server"] = property{Type: "string", Description: "For an operation without envId", Enum: servers}
+	}
 	s := &schema{Type: "object", Required: []string{"action"}}
 	p := &s.Properties
 	p.Action = property{Type: "string", Enum: slices.Compact(actions)}
@@ -60,6 +63,9 @@ func (a *adapter) inputSchema(ops []*catalog.Operation) *schema {
 // describeEnvID says what envId takes, and when it is needed.
 func (a *adapter) describeEnvID(ops []*catalog.Operation) string {
 	text := `Docker host: "default" (Arcane's own), a name, or "all" for lists. `
+	if a.engine.Servers() != nil {
+		text += `On another server: "SERVER/NAME". `
+	}
 	if a.cfg.DefaultEnv != "" {
 		return text + "If left out: " + a.cfg.DefaultEnv
 	}

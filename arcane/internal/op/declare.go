@@ -31,6 +31,9 @@ type Spec struct {
 	HarmsNothing bool
 	// Local marks an operation that is answered without Arcane.
 	Local bool
+	// CoversServers marks a read without an environment that covers every server
+	// unless its call names one. Other such operations go to the first server.
+	CoversServers bool
 	// Descending marks a list whose rows come in the reverse order of their keys.
 	Descending bool
 	// HowToGetRest tells the caller of a truncated result how to get what was
@@ -77,7 +80,7 @@ func NewWrite[P any](spec Spec, prepare func(ctx context.Context, s *Session, id
 func declare[P any](spec Spec, class Class) *Operation {
 	op := &Operation{
 		Name: spec.Name, Summary: spec.Summary, Class: class, Env: spec.Env, ID: spec.ID, Route: spec.Route,
-		Gentle: spec.HarmsNothing, Local: spec.Local, Rest: spec.HowToGetRest, Example: spec.Example,
+		Gentle: spec.HarmsNothing, Local: spec.Local, CoversServers: spec.CoversServers, Rest: spec.HowToGetRest, Example: spec.Example,
 		paramsType: reflect.TypeFor[P](),
 	}
 	op.Kind = cmp.Or(spec.IDKind.String(), op.Action())

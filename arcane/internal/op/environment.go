@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -40,12 +41,17 @@ func (p Place) Key() string {
 	return p.Server + "/" + p.EnvID
 }
 
-// Ref returns what to pass as envId.
+// Ref returns what to pass as envId. On any server but the first that is
+// "server/name", or "server/all" when e stands for the whole server.
 func (e Environment) Ref() string {
+	name := e.Name
 	if e.ID == arcane.LocalEnv {
-		return "default"
+		name = "default"
 	}
-	return e.Name
+	if e.Server == "" {
+		return name
+	}
+	return e.Server + "/" + cmp.Or(name, "all")
 }
 
 // Identity returns the id and the names by which a call may mean it.

@@ -53,6 +53,9 @@ func NewList[P any, R Keyed](spec Spec, fetch func(ctx context.Context, s *Sessi
 		if op.Env == Required && s.Env.ID == "" {
 			return listEverywhere(ctx, s, in, fetchIn)
 		}
+		if s.SpansServers() {
+			return listOnEachServer(ctx, s, in, spec.Descending, fetchIn)
+		}
 		rows, err := fetchIn(ctx, s)
 		if err != nil {
 			return nil, err
@@ -64,11 +67,18 @@ func NewList[P any, R Keyed](spec Spec, fetch func(ctx context.Context, s *Sessi
 
 // row is a row of any list.
 type row struct {
-	key, env string
-	short    any
-	whole    jsontext.Value
-	from     *Session
-	masked   gjson.Result // set only for a query or a sort
+	key string
+	// env and server say where the row is from, in a list that covers several.
+	env, server string
+	short       any
+	whole       jsontext.Value
+	from        *Session
+	masked      gjson.Result // set only for a query or a sort
+}
+
+type origin struct {
+	Env    string `json:"env,omitempty"`
+	Server string `json:"server,omitempty"`
 }
 
 type page struct {
@@ -76,41 +86,8 @@ type page struct {
 	Total int    `json:"total"`
 	Next  int    `json:"next,omitzero"`
 	Note  string `json:"note,omitempty"`
-	// Unreachable gives the cause for each environment that did not answer.
+	// Unreachable gives the cause for each environment or server that did not answer.
 	Unreachable map[string]string `json:"unreachable,omitempty"`
-}
-
-func listEverywhere(ctx context.Context, s *Session, in *Input, fetch func(context.Context, *Session) ([]row, error)) (jsontext.Value, error) {
-	type listing struct {
-		rows   []row
-		caveat string
-	}
-	answers, err := Everywhere(ctx, s, func(ctx context.Context, s *Session) (listing, error) {
-		rows, err := fetch(ctx, s)
-		return listing{rows, s.Caveat}, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	var rows []row
-	var caveats []string
-	unreachable := map[string]string{}
-	for _, answer := range answers {
-		if answer.err != nil {
-			unreachable[answer.Env.Ref()] = arcane.AsError(answer.err).Message
-			continue
-		}
-		caveats = append(caveats, answer.Value.caveat)
-		for _, r := range answer.Value.rows {
-			r.env = answer.Env.Ref()
-			rows = append(rows, r)
-		}
-	}
-	if len(answers) > 0 && len(unreachable) == len(answers) {
-		return nil, arcane.AsError(answers[0].err).With("unreachable", unreachable)
-	}
-	s.Caveat = strings.Join(Distinct(caveats), " ")
-	return paginate(ctx, s, in, rows, unreachable)
 }
 
 func paginate(ctx context.Context, s *Session, in *Input, rows []row, unreachable map[string]string) (jsontext.Value, error) {
@@ -148,8 +125,8 @@ func paginate(ctx context.Context, s *Session, in *Input, rows []row, unreachabl
 		case in.Full && r.whole != nil:
 			item = r.whole
 		}
-		if r.env != "" {
-			item = Merge(arcane.Encode(map[string]string{"env": r.env}), arcane.Encode(item))
+		if r.env != "" || r.server != "" {
+			item = Merge(arcane.Encode(origin{r.env, r.server}), arcane.Encode(item))
 		}
 		out.Items[i] = item
 	}

@@ -52,8 +52,9 @@ type Operation struct {
 	// Implies names the operations whose effect this one always has.
 	Implies []string
 	// Gentle is the Spec's HarmsNothing.
-	Gentle bool
-	Local  bool
+	Gentle        bool
+	Local         bool
+	CoversServers bool
 	// Rest is the Spec's HowToGetRest.
 	Rest    string
 	Example Example
@@ -124,6 +125,10 @@ func (op *Operation) Prepare(ctx context.Context, s *Session, in *Input) (*Chang
 		return nil, s.placeNextCall(err)
 	}
 	if change.FindOut != nil {
+		if change.FindOut.EnvID == "" && s.Env.Server != "" {
+			placed := *change.FindOut
+			placed.EnvID, change.FindOut = s.Env.Ref(), &placed
+		}
 		change.Settle = change.FindOut.String()
 	}
 	run := change.Run

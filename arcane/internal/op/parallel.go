@@ -17,23 +17,36 @@ const RemoteTimeout = 8 * time.Second
 type Answer[T any] struct {
 	Env   Environment
 	Value T
-	err   error
+	// ServerErr is set when the environment's whole server could not be asked.
+	ServerErr error
+	err       error
 }
+
+// Err returns why there is no Value, or nil.
+func (a Answer[T]) Err() error { return a.err }
 
 // Everywhere asks every environment that the caller sees, all at once. One that
 // fails or stalls has an error in its answer and does not hold up the rest.
 func Everywhere[T any](ctx context.Context, s *Session, ask func(context.Context, *Session) (T, error)) ([]Answer[T], error) {
+	if s.SpansServers() {
+		return onEveryServer(ctx, s, ask)
+	}
 	envs, err := s.Caller.Environments(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return askEach(ctx, s, envs, ask), nil
+}
+
+func askEach[T any](ctx context.Context, s *Session, envs []Environment, ask func(context.Context, *Session) (T, error)) []Answer[T] {
 	answers := make([]Answer[T], len(envs))
 	tasks := make([]func(), len(envs))
 	for i, env := range envs {
 		answers[i].Env = env
 		tasks[i] = func() {
 			ctx := ctx
-			if env.ID != arcane.LocalEnv {
+			// Arcane's own host may take its time, unless other servers wait for it.
+			if env.ID != arcane.LocalEnv || s.SpansServers() {
 				var cancel context.CancelFunc
 				ctx, cancel = arcane.WithPatience(ctx, RemoteTimeout)
 				defer cancel()
@@ -42,7 +55,7 @@ func Everywhere[T any](ctx context.Context, s *Session, ask func(context.Context
 		}
 	}
 	Together(tasks...)
-	return answers, nil
+	return answers
 }
 
 // Together runs tasks at once and waits for them. A panic in one is raised

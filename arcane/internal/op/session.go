@@ -12,8 +12,8 @@ import (
 // once the engine has allowed it, is handed a Writer.
 type Session struct {
 	Arcane arcane.Reader
-	// Env is the environment that the call names. It is zero when the call names
-	// none, or all.
+	// Env is the environment that the call names. When the call names none, or
+	// all, only its Server is set.
 	Env Environment
 	// Mask hides secrets, and is nil under params.reveal. The engine masks every
 	// result, so an operation needs it only to search or edit masked text.
@@ -27,6 +27,8 @@ type Session struct {
 	Caller      Caller
 	// Engine is nil in a session that package policy did not make.
 	Engine Engine
+	// Fleet is nil when there is one server.
+	Fleet Fleet
 
 	operation    *Operation
 	wantsRecords bool
@@ -35,10 +37,13 @@ type Session struct {
 	Caveat string
 }
 
-// In returns a session like s in another environment.
+// In returns a session like s in another environment, which may be on another server.
 func (s *Session) In(env Environment) *Session {
 	other := *s
 	other.Env = env
+	if env.Server != s.Env.Server {
+		other.Arcane, other.Caller = s.Fleet.On(env.Server)
+	}
 	return &other
 }
 
@@ -58,7 +63,7 @@ func (s *Session) NextCall(operation, id string) *arcane.NextCall {
 // none, since code that only sees Arcane's reply cannot know it.
 func (s *Session) placeNextCall(err error) error {
 	failure, ok := errors.AsType[*arcane.Error](err)
-	if !ok || failure.NextCall == nil || failure.NextCall.EnvID != "" || s.Env.ID == "" {
+	if !ok || failure.NextCall == nil || failure.NextCall.EnvID != "" || s.Env.Ref() == "" {
 		return err
 	}
 	placed, call := *failure, *failure.NextCall

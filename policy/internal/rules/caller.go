@@ -52,21 +52,26 @@ func (c *Caller) Narrow(scopes auth.Scopes) auth.Scopes {
 
 // Sees reports whether the caller may use an environment. A bare name in the
 // list means the first server, so that adding a server grants nothing. An
-// environment of another server is written "server/name".
+// environment of another server is written "server/name", and all of them "server/all".
 func (c *Caller) Sees(env catalog.Environment) bool {
 	return c.environments == nil || slices.ContainsFunc(c.environments, func(ref string) bool {
-		if env.Server != "" {
-			server, rest, _ := strings.Cut(ref, "/")
-			if !strings.EqualFold(server, env.Server) || rest == "" {
-				return false
+		if server, rest, _ := strings.Cut(ref, "/"); strings.EqualFold(server, env.ServerName()) && rest != "" {
+			if ref = rest; ref == "all" {
+				return env.ID != ""
 			}
-			ref = rest
+		} else if env.Server != "" {
+			return false
 		}
 		if ref == "default" || ref == arcane.LocalEnv {
 			return env.ID == arcane.LocalEnv
 		}
 		return ref == env.ID || strings.EqualFold(ref, env.Name)
 	})
+}
+
+// Environments returns the list that limits the caller, and whether there is one.
+func (c *Caller) Environments() (refs []string, limited bool) {
+	return c.environments, c.environments != nil
 }
 
 // Outside returns the objection to a thing that is in none of the caller's environments.

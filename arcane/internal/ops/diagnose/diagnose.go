@@ -94,16 +94,21 @@ func diagnoseAll(ctx context.Context, s *op.Session, _ string, p diagnoseParams)
 	var out struct {
 		diagnosis
 		Environments []hostCounts `json:"environments"`
+		// Unreachable gives the cause for each of several servers that could not be asked.
+		Unreachable map[string]string `json:"unreachable,omitempty"`
 		op.Advice
 	}
 	if len(answers) == 0 {
 		out.Unknown = []blindSpot{{Probe: "environments", Cause: "you may see none"}}
 	}
+	out.Unreachable = op.UnreachableServers(answers)
 	var envs []op.Environment
 	for _, each := range answers {
 		out.add(each.Value.diagnosis)
 		counts := each.Value.counts
-		envs, out.Environments = append(envs, each.Env), append(out.Environments, counts)
+		if out.Environments = append(out.Environments, counts); each.ServerErr == nil {
+			envs = append(envs, each.Env)
+		}
 		if counts.Unchecked+counts.Unscanned > 0 {
 			out.Hint = "image-update.check-all and image.scan look at the images that nothing is known of."
 		}

@@ -118,7 +118,7 @@ func (v *visit) readLists(ctx context.Context) bool {
 	op.Together(tasks...)
 	v.requests = len(probes)
 
-	if s.Env.ID != arcane.LocalEnv && arcane.Is(errs[0], arcane.ConnectionFailed) && (len(errs) == 1 || errs[1] != nil) {
+	if (s.Env.ID != arcane.LocalEnv || s.SpansServers()) && arcane.Is(errs[0], arcane.ConnectionFailed) && (len(errs) == 1 || errs[1] != nil) {
 		v.Problems = []problem{{Kind: kindOffline, Env: s.Env.Ref(), Name: s.Env.Name, Cause: arcane.AsError(errs[0]).Message, NextCall: arcane.Next("environment.test", s.Env.Ref())}}
 		return false
 	}

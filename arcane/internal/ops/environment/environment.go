@@ -24,7 +24,7 @@ var (
 func Operations() []*op.Operation {
 	nas := op.Example{ID: "nas"}
 	return []*op.Operation{
-		op.NewList(op.Spec{Name: "environment.list", Summary: "List the Docker hosts that Arcane manages.", Route: op.ListEnvironmentsRoute}, listEnvironments),
+		op.NewList(op.Spec{Name: "environment.list", Summary: "List the Docker hosts that Arcane manages.", Route: op.ListEnvironmentsRoute, CoversServers: true}, listEnvironments),
 		op.NewRead(op.Spec{Name: "environment.get", Summary: "Show an environment.", Env: op.Optional, ID: op.Optional, Route: op.ListEnvironmentsRoute, Example: nas}, getEnvironment),
 		op.NewRead(op.Spec{
 			Name: "environment.test", Summary: "Check that an environment answers and takes Arcane's token.",
@@ -67,7 +67,10 @@ func rowOf(e op.Environment) environmentRow {
 
 func listEnvironments(ctx context.Context, s *op.Session, _ string, _ op.NoParams) ([]op.Record[environmentRow], error) {
 	records, err := op.GetRecords[op.Environment](ctx, s, op.ListEnvironmentsRoute.At(""))
-	return op.RowsOf(records, func(e op.Environment) (environmentRow, bool) { return rowOf(e), s.Caller.Sees(e) }), err
+	return op.RowsOf(records, func(e op.Environment) (environmentRow, bool) {
+		e.Server = s.Env.Server
+		return rowOf(e), s.Caller.Sees(e)
+	}), err
 }
 
 // findEnvironment takes the id, or else the envId.

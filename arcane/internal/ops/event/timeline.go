@@ -66,7 +66,7 @@ func timeline(ctx context.Context, s *op.Session, _ string, p timelineParams) ([
 		if s.Env.ID != "" {
 			return entry.Env == s.Env.Ref()
 		}
-		return seesAll || slices.ContainsFunc(envs, func(env op.Environment) bool { return env.Ref() == entry.Env })
+		return seesAll && s.IsOnServer(entry.Env) || slices.ContainsFunc(envs, func(env op.Environment) bool { return env.Ref() == entry.Env })
 	}
 
 	var rows []op.Record[timelineRow]

@@ -11,7 +11,7 @@ import (
 // StatusOperations returns the declarations of this file.
 func StatusOperations() []*op.Operation {
 	return []*op.Operation{op.NewRead(op.Spec{
-		Name:    "status",
+		Name: "status", CoversServers: true,
 		Summary: "Check that Arcane answers and takes our key, and show its version and what you may do.",
 	}, status)}
 }
@@ -22,15 +22,25 @@ var tested = arcane.By[string]{
 	arcane.V2: "checked against Arcane's API documents only",
 }
 
+type arcaneStatus struct {
+	Version string `json:"version"`
+	Dialect string `json:"dialect"`
+	Tested  string `json:"tested"`
+}
+
+type serverStatus struct {
+	Name string `json:"name"`
+	arcaneStatus
+}
+
 type statusResult struct {
-	// Status is ok, or degraded when reads work and writes would not.
+	// Status is ok, or degraded when reads work and writes would not, or a server is down.
 	Status string `json:"status"`
 	op.Self
-	Arcane struct {
-		Version string `json:"version"`
-		Dialect string `json:"dialect"`
-		Tested  string `json:"tested"`
-	} `json:"arcane"`
+	Arcane arcaneStatus `json:"arcane,omitzero"`
+	// Servers and Unreachable are set when the call covers several servers.
+	Servers         []serverStatus           `json:"servers,omitempty"`
+	Unreachable     map[string]string        `json:"unreachable,omitempty"`
 	Environments    []string                 `json:"environments,omitempty"`
 	Unfinished      []stack.UnfinishedChange `json:"unfinished,omitempty"`
 	UnfinishedPlans []op.PlanSummary         `json:"unfinishedPlans,omitempty"`
@@ -38,6 +48,46 @@ type statusResult struct {
 }
 
 func status(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, error) {
+	ask := statusOfServer
+	if s.SpansServers() {
+		ask = statusOfFleet
+	}
+	out, err := ask(ctx, s)
+	if err != nil {
+		return nil, arcane.AsError(err).With("rarcane", s.Caller.Self())
+	}
+	if s.Engine != nil {
+		out.addState(s)
+	}
+	return out, nil
+}
+
+// statusOfFleet fails only if no server answers. Its Arcane is the first server's.
+func statusOfFleet(ctx context.Context, s *op.Session) (statusResult, error) {
+	out := statusResult{Status: "ok", Self: s.Caller.Self(), Unreachable: map[string]string{}}
+	answers := op.OnEachServer(ctx, s, statusOfServer)
+	for _, answer := range answers {
+		name, own := answer.Env.ServerName(), answer.Value
+		if answer.Err() != nil {
+			out.Status, out.Unreachable[name] = "degraded", arcane.AsError(answer.Err()).Message
+			continue
+		}
+		if answer.Env.Server == "" {
+			out.Arcane = own.Arcane
+		}
+		out.Servers = append(out.Servers, serverStatus{name, own.Arcane})
+		out.Environments, out.Unfinished = append(out.Environments, own.Environments...), append(out.Unfinished, own.Unfinished...)
+		for _, warning := range own.Warnings {
+			out.Warnings = append(out.Warnings, "server "+name+": "+warning)
+		}
+	}
+	if out.Servers == nil {
+		return out, arcane.AsError(answers[0].Err()).With("unreachable", out.Unreachable)
+	}
+	return out, nil
+}
+
+func statusOfServer(ctx context.Context, s *op.Session) (statusResult, error) {
 	out := statusResult{Status: "ok", Self: s.Caller.Self()}
 	version, err := s.Arcane.Detect(ctx)
 	var envs []op.Environment
@@ -47,10 +97,10 @@ func status(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, e
 	switch {
 	case err == nil:
 	case arcane.AsError(err).Status == 403:
-		envs = op.Filter([]op.Environment{{ID: arcane.LocalEnv}}, s.Caller.Sees)
+		envs = op.Filter([]op.Environment{{ID: arcane.LocalEnv, Server: s.Env.Server}}, s.Caller.Sees)
 		out.Warnings = append(out.Warnings, "the API key may not list environments, so envId takes only default")
 	default:
-		return nil, arcane.AsError(err).With("rarcane", out.Self)
+		return out, err
 	}
 
 	out.Arcane.Version, out.Arcane.Dialect, out.Arcane.Tested = version.Name, version.Dialect.String(), tested.In(version.Dialect)
@@ -62,9 +112,6 @@ func status(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, e
 	}
 	if out.Unfinished, err = stack.Unfinished(ctx, s, envs); err != nil {
 		out.Warnings = append(out.Warnings, "the history of changes cannot be read: "+err.Error())
-	}
-	if s.Engine != nil {
-		out.addState(s)
 	}
 	return out, nil
 }
