@@ -61,6 +61,7 @@ func TestSetEnv(t *testing.T) {
 		{text: "\uFEFFA=\"1\n2\" # gone\nB=2\n  A=3", unset: []string{"A"}, want: "\uFEFFB=2\n"},
 		{text: "TZ=UTC\nKEY= # optional\nB= # fill in\n", set: set{"TZ": "CET", "B": "x"}, want: "TZ=CET\nKEY= # optional\nB=x # fill in\n"},
 		{text: "A=1\nA=2\n", set: set{"A": "3"}, want: "A=3\nA=3\n"},
+		{text: "A=1\rB=CANARY\r", set: set{"A": "2"}, err: "carriage returns alone"},
 		{text: "A=1\n", unset: []string{"B"}, err: "B is not in .env"},
 		{text: "A=1\n", unset: []string{"A=CANARY"}, err: "not a key's name"},
 		{text: "A=1\n", set: set{"A": "2"}, unset: []string{"A"}, err: "both set and unset"},
@@ -88,6 +89,9 @@ var envText = rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{
 func agreeWithLibrary(t rapid.TB, text string) {
 	want, wantErr := dotenv.Parse(strings.NewReader(text + "\n"))
 	got, err := ParseEnv(text + "\n")
+	if hasOnlyReturns(text) {
+		return // It is refused, where the library would misread it.
+	}
 	if (err == nil) != (wantErr == nil) || err == nil && !maps.Equal(got, want) {
 		t.Fatalf("%q: got %q, %v; the library gives %q, %v", text, got, err, want, wantErr)
 	}

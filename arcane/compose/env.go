@@ -27,6 +27,9 @@ func ParseEnv(text string) (map[string]string, error) {
 // readEnv also lists the keys whose value may come from Arcane. It goes statement
 // by statement because the library's own errors quote values and miscount lines.
 func readEnv(text string) (map[string]string, []outsideRef, error) {
+	if hasOnlyReturns(text) {
+		return nil, nil, errOnlyReturns
+	}
 	values := map[string]string{}
 	var outside []outsideRef
 	var expanded int
@@ -72,6 +75,13 @@ func readEnv(text string) (map[string]string, []outsideRef, error) {
 	return values, outside, nil
 }
 
+var errOnlyReturns = errors.New(".env ends its lines with carriage returns alone, so Compose would take them all for one value; write it again with line feeds")
+
+func hasOnlyReturns(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.Contains(text, "\r") && !strings.Contains(text, "\n")
+}
+
 // escapes matches what stands for another byte between double quotes.
 var escapes = lazyPattern(`\\(0[0-7]{3}|.)`)
 
@@ -103,6 +113,9 @@ func invalidLine(text string, s envfile.Statement) error {
 // value is quoted so that it arrives literally, and new keys go last, in order.
 // Removing a key that is not there is an error, since it is most likely a typo.
 func SetEnv(text string, set map[string]string, unset []string) (string, error) {
+	if hasOnlyReturns(text) {
+		return "", errOnlyReturns
+	}
 	keys := slices.Sorted(maps.Keys(set))
 	for _, key := range keys {
 		switch {

@@ -136,6 +136,18 @@ func TestWhatCannotBeReadIsAFindingWithoutValues(t *testing.T) {
 	}
 }
 
+func TestAMistakeIsNamedByItsLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"services:\n  a:\n    image: x\n\tports: []\n":  "line 4 is not valid YAML: it is indented with a tab",
+		"```yaml\nservices: {}\n```\n":                  "line 1 is not valid YAML: it is a Markdown fence",
+		"services:\n  a:\n    image: x\n     user: y\n": "line 4 is not valid YAML: check indentation",
+		"services:\n  a:\n    user: *CANARY\n":          "an *alias",
+	} {
+		_, err := Load(Files{Compose: text})
+		check(t, text, "", err, "", want)
+	}
+}
+
 func TestNothingIsReadFromThisMachine(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "base.yaml")
 	if err := os.WriteFile(file, []byte("services: {a: {image: local, privileged: true}}"), 0o600); err != nil {

@@ -33,8 +33,6 @@ type source struct {
 	expanded                    int
 }
 
-var yamlLine = lazyPattern(`line \d+`)
-
 // readSource also holds the files to their limits, before compose-go sees them.
 func (m *model) readSource(configs []types.ConfigFile, env map[string]string) (*source, error) {
 	s := &source{env: env, literals: map[string][]string{}, steered: map[string]bool{}, portTexts: map[string]bool{}}
@@ -46,8 +44,7 @@ func (m *model) readSource(configs []types.ConfigFile, env map[string]string) (*
 		if limit, ok := errors.AsType[yamldoc.LimitError](err); ok {
 			return nil, fmt.Errorf("%s %w", config.Filename, limit)
 		} else if err != nil {
-			where := strings.TrimSpace(config.Filename + " " + yamlLine().FindString(err.Error()))
-			return nil, fmt.Errorf("%s is not valid YAML: check indentation, tabs, quotes, aliases and repeated keys", where)
+			return nil, fmt.Errorf("%s: %s", config.Filename, yamldoc.Mistake(string(config.Content), err))
 		}
 		if err := s.walk(nil, documents); err != nil {
 			return nil, err

@@ -36,11 +36,7 @@ func (m *Masker) RestoreCompose(edited, original string) (string, error) {
 		return "", fmt.Errorf("the compose file %w", limit)
 	}
 	if err != nil && edited != Placeholder {
-		where := "the compose file"
-		if line, _, ok := strings.Cut(strings.TrimPrefix(err.Error(), "yaml: "), ":"); ok && strings.HasPrefix(line, "line ") {
-			where += " near " + line
-		}
-		return "", fmt.Errorf("%s is not valid YAML, so its hidden values cannot be put back; check indentation and quotes", where)
+		return "", fmt.Errorf("once edited, %s", yamldoc.Mistake(edited, err))
 	}
 	return m.restoreToggling(edited, original, composeUnits)
 }

@@ -67,7 +67,7 @@ func (m *Masker) inProject(p project) *Masker {
 // start on. whole says that the value is not readable at all.
 func (m *Masker) variableSpans(name, s string, start, depth int) (found []spot.Span, whole bool) {
 	value := s[start:]
-	if slices.Contains(m.harmless, name) {
+	if slices.Contains(m.harmless, name) && !strings.ContainsAny(value, "\r\n") {
 		return spot.Shift(spot.InText(value), start), false
 	}
 	blanked, defaults := blankReferences(value)

@@ -82,7 +82,7 @@ TZ=UTC # the password is «sunshine»
 TZ=UTC # try «Zx81kQp07LmA» or «k3J9xQm2Zp7a/Ab+9==»
 # A=${B:-«Zx81kQp07LmA»}
 # A=«sunshine» # B=«rain»`), "\n")...)
-	expect(t, New(nil).DotEnv, "TZ=UTC\n# LOGIN=\"«{\n#   \\\"code\\\":\\\"abc\\\"\n# }»\"\n", "# The token is required. It was moved to the vault.\n")
+	expect(t, New(nil).DotEnv, "TZ=UTC\n# LOGIN=\"«{\n#   \\\"code\\\":\\\"abc\\\"\n# }»\"\n", "TZ=«UTC\rANY=sunshine»", "# The token is required. It was moved to the vault.\n")
 }
 
 func TestComposeFileExplainsValues(t *testing.T) {

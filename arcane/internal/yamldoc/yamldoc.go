@@ -67,6 +67,34 @@ func (b *Budget) Parse(text string) ([]*yaml.Node, error) {
 	}
 }
 
+// Mistake words an error of the YAML library, whose own message may quote a secret.
+// The library blames the line where a value began, so slips that cannot be seen are looked for here.
+func Mistake(text string, err error) string {
+	line := 1
+	if _, after, found := strings.Cut(err.Error(), "line "); found {
+		_, _ = fmt.Sscanf(after, "%d", &line) // Without a number it stays 1.
+	} else if strings.Contains(err.Error(), "anchor") {
+		return "an *alias is not valid YAML without its &anchor above it; quote a value that starts with *"
+	}
+	lines := strings.Split(text, "\n")
+	for i := max(0, line-1); i < min(len(lines), line+2); i++ {
+		body := strings.TrimLeft(lines[i], " ")
+		for _, slip := range []struct {
+			found bool
+			cause string
+		}{
+			{strings.HasPrefix(body, "\t"), "it is indented with a tab; use spaces"},
+			{strings.HasPrefix(body, "```"), "it is a Markdown fence; remove it"},
+			{strings.Contains(body, "\u00a0"), "it has a no-break space; use a plain one"},
+		} {
+			if slip.found {
+				return fmt.Sprintf("line %d is not valid YAML: %s", i+1, slip.cause)
+			}
+		}
+	}
+	return fmt.Sprintf("line %d is not valid YAML: check indentation, quotes and repeated keys, there and just below", line)
+}
+
 func errTooDeep() error { return pastLimit("is nested more than %d levels deep", MaxDepth) }
 
 // add counts a node and all below it. The keys above a value count towards it, since its name is made of them.
