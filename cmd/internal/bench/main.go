@@ -18,6 +18,7 @@ var (
 	rounds    = flag.Int("rounds", 9, "rounds of each measure; the median counts")
 	roundTime = flag.Duration("round", 2*time.Second, "the length of a round")
 	soakTime  = flag.Duration("soak", 0, "run the soak for this long, in place of the benchmark")
+	callers   = flag.Int("callers", 8, "the soak's callers, up to 8; with 0 only the monitor works")
 )
 
 func main() {
@@ -32,8 +33,8 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if *rounds < 1 || *roundTime <= 0 || *soakTime < 0 {
-		return errors.New("-rounds, -round and -soak must be positive")
+	if *rounds < 1 || *roundTime <= 0 || *soakTime < 0 || *callers < 0 || *callers > 8 {
+		return errors.New("-rounds, -round and -soak must be positive, and -callers from 0 to 8")
 	}
 	lab, err := newLab(ctx)
 	if err != nil {
@@ -41,7 +42,7 @@ func run(ctx context.Context) error {
 	}
 	defer lab.close()
 	if *soakTime > 0 {
-		return soak(ctx, lab, *soakTime)
+		return soak(ctx, lab, *soakTime, *callers)
 	}
 	return benchmark(ctx, lab)
 }
