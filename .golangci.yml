@@ -24,6 +24,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - linters: [staticcheck] # It does not know this option of go-json-experiment.
+        text: unknown `embed` tag option
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

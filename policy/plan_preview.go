@@ -44,7 +44,7 @@ func (p *planRun) preview() (preview, error) {
 			out.Caveat = "This cannot be previewed until the steps that it depends on have run: " + planned.obstacle
 		default:
 			var err error
-			if out.preview, err = planned.step.preview(); err != nil {
+			if out.preview, err = planned.preview(); err != nil {
 				return preview{}, p.inStep(i+1, err)
 			}
 			if planned.dependsOn != nil {

@@ -180,7 +180,7 @@ func (p *planRunner) holdToPreview(planned *plannedStep) error {
 		return nil
 	}
 	refusal := arcane.Errorf(arcane.Conflict, "it would now do more than the plan's preview showed (%s)", excess)
-	if shown, err := planned.step.preview(); err == nil {
+	if shown, err := planned.preview(); err == nil {
 		refusal = refusal.With("preview", shown)
 	}
 	return refusal

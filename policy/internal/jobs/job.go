@@ -86,7 +86,7 @@ func (t *Table) Run(ctx context.Context, work Work) (*Job, error) {
 		if err != nil || ctx.Err() != nil {
 			cancel(err)
 			<-job.done
-			return job, nil
+			return job, nil //nolint:nilerr // The job's own outcome carries the refusal.
 		}
 	}
 	job.about.ID = statedir.NewID("job")

@@ -58,7 +58,7 @@ func TestReadsAreStaleOnlyIfAnotherHolderCameBetween(t *testing.T) {
 		dir, before := t.TempDir(), time.Now()
 		h := NewHolder(dir)
 		defer h.Release()
-		if extend(t, h, before, shop) || extend(t, h, before, shop) {
+		if first, again := extend(t, h, before, shop), extend(t, h, before, shop); first || again {
 			t.Error("a lock that nobody else has held made reads stale")
 		}
 		time.Sleep(time.Second)

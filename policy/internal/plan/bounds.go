@@ -34,9 +34,10 @@ func (p Prepared) names() []string {
 	names := []string{p.ID}
 	var collect func(value gjson.Result)
 	collect = func(value gjson.Result) {
-		if value.Type == gjson.String {
+		switch value.Type {
+		case gjson.String:
 			names = append(names, value.Str)
-		} else if value.Type == gjson.JSON {
+		case gjson.JSON:
 			value.ForEach(func(_, child gjson.Result) bool { collect(child); return true })
 		}
 	}
