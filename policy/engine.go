@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -65,6 +66,12 @@ type Config struct {
 	Masker *mask.Masker
 	// Credentials are what "secret:NAME" may stand for.
 	Credentials map[string]Credential
+	// Checks are the URLs that answer while projects work.
+	Checks []catalog.Check
+	// RegistryHosts are the image registries that may be asked for updates, beside the well-known public ones.
+	RegistryHosts []string
+	// Transport carries the requests to those URLs and registries. Nil is the network.
+	Transport http.RoundTripper
 
 	// TakesApprovals lets a call that needs approval file a request in the state
 	// folder, for a daemon to show to a person. Without it such a call is refused.
@@ -87,10 +94,11 @@ type Observer interface {
 
 // An Engine runs calls within the operator's limits. It is safe for concurrent use.
 type Engine struct {
-	cfg    Config
-	rules  atomic.Pointer[rules.Set]
-	masker *mask.Masker
-	audit  *audit.Log
+	cfg      Config
+	rules    atomic.Pointer[rules.Set]
+	masker   *mask.Masker
+	audit    *audit.Log
+	outbound catalog.Outbound
 
 	// servers starts with the first.
 	servers   []*server
@@ -117,6 +125,7 @@ func New(cfg Config) (*Engine, error) {
 	if e.servers, err = newServers(cfg); err != nil {
 		return nil, err
 	}
+	e.outbound = catalog.NewOutbound(cfg.Checks, cfg.RegistryHosts, cfg.Transport)
 	e.rules.Store(loaded)
 	if e.masker == nil {
 		e.masker = mask.New(nil)

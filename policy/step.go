@@ -83,7 +83,7 @@ func (s *step) session(ctx context.Context) (*catalog.Session, error) {
 	fleet, caller := s.sessionFleet()
 	return &catalog.Session{
 		Arcane: s.client(), Env: s.env, Mask: s.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir,
-		Caller: caller, Fleet: fleet, Engine: s.request,
+		Caller: caller, Fleet: fleet, Engine: s.request, Outbound: s.engine.outbound,
 	}, nil
 }
 

@@ -57,7 +57,7 @@ func Start(t testing.TB, opts Options) *Rig {
 	home := t.TempDir()
 	r.Logs, r.Config = logs, policy.Config{
 		Arcane: client, Version: "test", MaxResponseBytes: 24000, TakesApprovals: true, Log: zap.New(core),
-		PolicyFile: filepath.Join(home, "policy.toml"), AuditFile: filepath.Join(home, "audit.jsonl"), StateDir: home,
+		PolicyFile: filepath.Join(home, "policy.toml"), AuditFile: filepath.Join(home, "audit.jsonl"), StateDir: home, Transport: r.Sim.Registries(),
 	}
 	r.WriteRules(opts.Rules)
 	if opts.Engine != nil {

@@ -10,6 +10,8 @@ import (
 type Engine interface {
 	// CheckState returns why nothing can be written to the state folder, or nil.
 	CheckState() error
+	// SecretFor returns a declared secret that may go to a host, or "" if there is none.
+	SecretFor(host string) (string, error)
 	// ProjectSecret returns the value of the secret that the operator has declared under
 	// this name, if it may go into that project's .env file. The call then masks it.
 	ProjectSecret(name, project string) (string, error)

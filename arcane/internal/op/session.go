@@ -26,7 +26,8 @@ type Session struct {
 	HelperImage string
 	Caller      Caller
 	// Engine is nil in a session that package policy did not make.
-	Engine Engine
+	Engine   Engine
+	Outbound Outbound
 	// Fleet is nil when there is one server.
 	Fleet Fleet
 

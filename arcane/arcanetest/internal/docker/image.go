@@ -73,7 +73,7 @@ func (r *Registry) Push(ref Ref, image Image) Image {
 	if r.images == nil {
 		r.images = map[string]Image{}
 	}
-	pinned := ref.Repository + "@sha256:" + NewID()
+	pinned := ref.Repository + "@" + digestOf(image.Manifest())
 	image.Digests = []string{pinned}
 	r.images[ref.String()], r.images[pinned] = image, image
 	return image
