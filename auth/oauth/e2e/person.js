@@ -11,13 +11,16 @@ const browser = await chromium.launch({
 after(() => browser.close());
 
 // open shows an address in a browser with no cookies.
-export async function open(t, address) {
-  const context = await browser.newContext({ javaScriptEnabled: false });
+export async function open(t, address, device) {
+  const context = await browser.newContext({ javaScriptEnabled: false, ...device });
   t.after(() => context.close());
   const page = await context.newPage();
   await page.goto(`${address}`);
   return page;
 }
+
+// openOnPhone leaves scripts on, as a phone does, so that one that got into a page would run.
+export const openOnPhone = (t, address) => open(t, address, { viewport: { width: 390, height: 844 }, hasTouch: true, javaScriptEnabled: true });
 
 // consent picks an option on the consent page, and logs in at the issuer.
 export async function consent(page, option, email) {
@@ -42,6 +45,7 @@ const screens = {
 
 // inspect checks that the page has its style, and fits each screen's width.
 export async function inspect(page, name) {
+  const viewport = page.viewportSize();
   for (const [screen, [width, height, colorScheme]] of Object.entries(screens)) {
     await page.setViewportSize({ width, height });
     await page.emulateMedia({ colorScheme });
@@ -49,4 +53,5 @@ export async function inspect(page, name) {
     const seen = await page.evaluate(() => ({ width: document.documentElement.scrollWidth, styles: document.styleSheets.length }));
     assert.deepEqual(seen, { width, styles: 1 }, `${name} on ${screen}`);
   }
+  await page.setViewportSize(viewport);
 }

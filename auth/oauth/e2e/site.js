@@ -3,7 +3,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -14,7 +14,7 @@ import Provider from "oidc-provider";
 const here = import.meta.dirname;
 export const admin = "admin@example.com";
 
-async function listen(handler) {
+export async function listen(handler) {
   const server = createServer(handler).listen(0, "127.0.0.1");
   await once(server, "listening");
   after(() => server.close().closeAllConnections());
@@ -63,8 +63,18 @@ async function startIssuer(client) {
   return issuer.issuer;
 }
 
-// startSite returns rarcane's origin, a redirect URI for clients, and a way to run the CLI.
-export async function startSite() {
+// rewriting returns the address of a proxy that passes each of Arcane's replies through rewrite.
+async function rewriting(arcane, rewrite) {
+  const [, port] = await listen(async (request, response) => {
+    const headers = { "X-Api-Key": request.headers["x-api-key"] ?? "", "Content-Type": request.headers["content-type"] ?? "" };
+    const reply = await fetch(arcane + request.url, { method: request.method, headers, body: (await text(request)) || undefined });
+    response.writeHead(reply.status, { "Content-Type": reply.headers.get("content-type") ?? "" }).end(rewrite(await reply.text()));
+  });
+  return `http://127.0.0.1:${port}`;
+}
+
+// startSite returns rarcane's origin and home, a redirect URI for clients, and a way to run the CLI.
+export async function startSite({ settings, policy, rewrite } = {}) {
   const [, appPort] = await listen((_, response) => response.end("Back in the app."));
   // The public URL is a setting, so its port is chosen first.
   const [probe, port] = await listen();
@@ -82,9 +92,12 @@ export async function startSite() {
     RARCANE_MCP_OIDC_ISSUER: await startIssuer(client),
     RARCANE_MCP_GOOGLE_CLIENT_ID: client.client_id,
     RARCANE_MCP_GOOGLE_CLIENT_SECRET: client.client_secret,
+    ...settings,
   };
+  if (policy) writeFileSync(join(env.RARCANE_HOME, "policy.toml"), policy);
+  if (rewrite) env.RARCANE_API_URL = await rewriting(env.RARCANE_API_URL, rewrite);
   await once(probe.close(), "close");
   await launch("rarcane", ["serve"], env, /"listening"/);
   const cli = (...args) => execFileSync(join(here, "rarcane"), args, { env, encoding: "utf8", stdio: "pipe" });
-  return { origin, redirectURI: `http://127.0.0.1:${appPort}/callback`, cli };
+  return { origin, home: env.RARCANE_HOME, redirectURI: `http://127.0.0.1:${appPort}/callback`, cli };
 }
