@@ -25,7 +25,7 @@ var narrower = map[string]*regexp.Regexp{
 	"arcane/arcanetest": regexp.MustCompile(`^arcane/arcanetest/`),
 	"policy/audit":      regexp.MustCompile(`^$`),
 
-	"arcane/internal/op":        regexp.MustCompile(`^arcane(/mask|/compose)?$`),
+	"arcane/internal/op":        regexp.MustCompile(`^arcane(/mask|/compose|/internal/urlcheck|/internal/registryclient)?$`),
 	"arcane/internal/inventory": regexp.MustCompile(`^arcane(/mask|/compose|/internal/op)?$`),
 }
 
