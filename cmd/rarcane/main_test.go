@@ -3,11 +3,13 @@ package main
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -40,7 +42,7 @@ func TestScripts(t *testing.T) {
 		},
 		Setup: func(env *testscript.Env) error {
 			simulator := arcanetest.Start(cleaner{env}, arcanetest.V120)
-			env.Values["sim"] = simulator
+			env.Values["sim"], env.Values["other"] = simulator, new(func())
 			key := filepath.Join(env.WorkDir, "key")
 			env.Vars = append(env.Vars, "HOME="+env.WorkDir, "TZ=UTC", "RARCANE_HOME="+filepath.Join(env.WorkDir, "home"),
 				"RARCANE_API_URL="+simulator.URL, "RARCANE_API_KEY_FILE="+key, "RARCANE_MCP_PORT=0",
@@ -83,6 +85,8 @@ func checkExit(ts *testscript.TestScript, want string, err error) {
 //	sim run NAME COMMAND         start a container, with the volume orphan at /data
 //	sim touch FILE               make a file in that volume
 //	sim dialect VERSION
+//	sim another VERSION          start a second Arcane, at $OTHER
+//	sim lose                     stop that one
 //	sim reply PATH STATUS FILE   answer in Arcane's place; * is every path
 func sim(ts *testscript.TestScript, _ bool, args []string) {
 	simulator := ts.Value("sim").(*arcanetest.Server)
@@ -105,6 +109,18 @@ func sim(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(docker.CreateContainer(arcanetest.ContainerSpec{Name: args[1], Command: []string{"sh", "-c", args[2]}, Volumes: []string{"orphan:/data"}}))
 	case "touch":
 		ts.Check(docker.WriteVolumeFile("orphan", args[1], ""))
+	case "another":
+		other := arcanetest.New(arcanetest.Dialect(args[1]))
+		site := httptest.NewServer(other)
+		lose := sync.OnceFunc(func() {
+			other.Close()
+			site.Close()
+		})
+		ts.Defer(lose)
+		ts.Setenv("OTHER", site.URL)
+		*ts.Value("other").(*func()) = lose
+	case "lose":
+		(*ts.Value("other").(*func()))()
 	case "dialect":
 		simulator.SetDialect(arcanetest.Dialect(args[1]))
 	case "reply":

@@ -14,7 +14,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "rarcane at {{ $labels.instance }} cannot reach Arcane"
+          summary: "rarcane at {{ $labels.instance }} cannot reach Arcane{{ with $labels.server }} server {{ . }}{{ end }}"
           description: "Calls fail until it can. Start Arcane, or run: rarcane doctor"
 
       - alert: ArcaneRefusesKey
@@ -50,7 +50,7 @@ groups:
           description: "Arcane itself answers, so one of its environments may be offline. Run: rarcane environment list"
 
       - alert: RarcaneRefusingRequests
-        expr: sum by (job, instance) (increase(rarcane_guard_refusals_total[10m])) > 50
+        expr: sum by (job, instance) (increase(rarcane_guard_refusals_total{reason!="no_token"}[10m])) > 50
         labels: {severity: warning}
         annotations:
           summary: "rarcane at {{ $labels.instance }} is turning many requests away"

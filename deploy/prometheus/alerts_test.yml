@@ -120,6 +120,9 @@ tests:
     input_series:
       - series: 'rarcane_guard_refusals_total{job="rarcane", instance="box:40110", reason="token"}'
         values: 0+1x15 100x20
+      # Scanners and the first request of every sign-in carry no token.
+      - series: 'rarcane_guard_refusals_total{job="rarcane", instance="box:40110", reason="no_token"}'
+        values: 0+100x36
     alert_rule_test:
       - {alertname: RarcaneRefusingRequests, eval_time: 15m}
       - alertname: RarcaneRefusingRequests

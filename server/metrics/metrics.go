@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +22,8 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 	factory  promauto.Factory
+	// servers is nil when there is only one.
+	servers []string
 
 	calls, failures, decisions, refusals, requests *prometheus.CounterVec
 	callSeconds, requestSeconds                    *prometheus.HistogramVec
@@ -39,29 +40,39 @@ var failureCodes = []arcane.Code{
 }
 
 // New returns the metrics of one daemon.
-func New(version string) *Metrics {
+func New(version string) *Metrics { return NewForServers(version, nil) }
+
+// NewForServers is New for a daemon with several Arcane servers, the first one
+// first. The metrics about Arcane then have the label "server".
+func NewForServers(version string, servers []string) *Metrics {
+	perServer := func(labels ...string) []string {
+		if servers != nil {
+			return append(labels, "server")
+		}
+		return labels
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	f := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return f.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	histogram := func(name, help, label string) *prometheus.HistogramVec {
-		return f.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
+	histogram := func(name, help string, labels ...string) *prometheus.HistogramVec {
+		return f.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return f.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
-		registry: registry, factory: f,
+		registry: registry, factory: f, servers: servers,
 		calls:          counter("rarcane_calls_total", "Calls that ended, by operation and outcome: ok, preview or an error code.", "operation", "outcome"),
 		failures:       counter("rarcane_call_failures_total", "Calls that were tried and failed, by error code.", "code"),
 		callSeconds:    histogram("rarcane_call_duration_seconds", "Time from a call's arrival to the end of its work.", "operation"),
 		decisions:      counter("rarcane_policy_decisions_total", "Writes that went ahead (allowed, confirmed, approved), and refusals by error code.", "decision"),
 		refusals:       counter("rarcane_guard_refusals_total", "HTTP requests that a guard refused.", "reason"),
-		requests:       counter("rarcane_arcane_requests_total", "Requests to Arcane, by method and class of status; none means no reply.", "method", "status"),
-		requestSeconds: histogram("rarcane_arcane_request_duration_seconds", "Time until Arcane's reply began.", "method"),
-		arcaneUp:       gauge("rarcane_arcane_up", "Whether Arcane answered the last probe. Absent before the first."),
+		requests:       counter("rarcane_arcane_requests_total", "Requests to Arcane, by method and class of status; none means no reply.", perServer("method", "status")...),
+		requestSeconds: histogram("rarcane_arcane_request_duration_seconds", "Time until Arcane's reply began.", perServer("method")...),
+		arcaneUp:       gauge("rarcane_arcane_up", "Whether Arcane answered the last probe. Absent before the first.", perServer()...),
 	}
 	gauge("rarcane_build_info", "Always 1.", "version", "goversion").WithLabelValues(version, runtime.Version()).Set(1)
 	m.startAtZero()
@@ -89,11 +100,9 @@ func (m *Metrics) startAtZero() {
 			m.calls.WithLabelValues(op.Name, string(arcane.ConfirmationRequired))
 		}
 	}
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-		m.requestSeconds.WithLabelValues(method)
-		for _, class := range []string{"2xx", "4xx", "5xx", "none"} {
-			m.requests.WithLabelValues(method, class)
-		}
+	m.Server("").startAtZero()
+	for _, name := range m.servers {
+		m.Server(name).startAtZero()
 	}
 }
 
@@ -125,22 +134,3 @@ func (m *Metrics) Decision(decision string) { m.decisions.WithLabelValues(decisi
 
 // Refused counts a guard's refusal.
 func (m *Metrics) Refused(reason guard.Reason) { m.refusals.WithLabelValues(string(reason)).Inc() }
-
-// ArcaneRequest counts a request to Arcane.
-func (m *Metrics) ArcaneRequest(method string, status int, elapsed time.Duration) {
-	class := "none"
-	if status != 0 {
-		class = strconv.Itoa(status/100) + "xx"
-	}
-	m.requests.WithLabelValues(method, class).Inc()
-	m.requestSeconds.WithLabelValues(method).Observe(elapsed.Seconds())
-}
-
-// ArcaneUp records the outcome of a probe.
-func (m *Metrics) ArcaneUp(up bool) {
-	value := 0.0
-	if up {
-		value = 1
-	}
-	m.arcaneUp.WithLabelValues().Set(value)
-}

@@ -20,6 +20,8 @@ func commandLine(call *arcane.NextCall) string {
 	words := commandWords(op, call.ID, string(call.Params))
 	if call.EnvID != "" && op.Env != catalog.Unused {
 		words = append(words, "-e", call.EnvID)
+	} else if server, _, named := strings.Cut(call.EnvID, "/"); named {
+		words = append(words, "--server", server)
 	}
 	return shellLine(words)
 }

@@ -30,10 +30,14 @@ func (a *app) names(ctx context.Context, kind, envID string) (names []string) {
 	for offset := "0"; offset != ""; {
 		params := jsontext.Value(`{"limit":200,"offset":` + offset + `}`)
 		page, _ := engine.Call(ctx, operator, policy.Call{Action: kind, Subaction: "list", EnvID: engine.envFor(list, envID), Params: params})
-		for _, name := range gjson.GetBytes(page, "items.#.name").Array() {
+		for _, row := range gjson.GetBytes(page, "items").Array() {
+			name := row.Get("name").Str
+			if server := row.Get("server").Str; server != "" && server != catalog.FirstServer {
+				name = server + "/" + name
+			}
 			// Shells pass completions through word splitting, and some through eval.
-			if name.Str == shellWord(term.Clean(name.Str)) {
-				names = append(names, name.Str)
+			if name != "" && name == shellWord(term.Clean(name)) {
+				names = append(names, name)
 			}
 		}
 		offset = gjson.GetBytes(page, "next").Raw

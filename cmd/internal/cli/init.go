@@ -18,8 +18,8 @@ import (
 )
 
 type initOptions struct {
-	url, keyFile, scopes string
-	force                bool
+	url, keyFile, scopes, server string
+	force                        bool
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Connect to Arcane, write the home and make a token",
 		Long: "Ask for Arcane's URL and key, verify them, write the home and make a token, which is all that goes to stdout.\n" +
 			"Without a terminal, both come from the flags, or else from the environment.",
-		Example: "  rarcane init\n  rarcane init --url http://localhost:3552 --key-file - < key.txt",
+		Example: "  rarcane init\n  rarcane init --url http://localhost:3552 --key-file - < key.txt\n  rarcane init --server cabin",
 		Args:    takes(),
 		RunE:    func(command *cobra.Command, _ []string) error { return a.initHome(command.Context(), o) },
 	}
@@ -37,6 +37,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&o.url, "url", "", "Arcane's `URL`")
 	flags.StringVar(&o.keyFile, "key-file", "", "a `FILE` with Arcane's API key, or - for stdin")
 	flags.StringVar(&o.scopes, "scopes", "read", "the first token's `SCOPES`")
+	flags.StringVar(&o.server, "server", "", "add a further Arcane under this `NAME`")
 	flags.BoolVar(&o.force, "force", false, "replace the URL and key that the home already has")
 	return command
 }
@@ -52,16 +53,28 @@ func (a *app) initHome(ctx context.Context, o initOptions) error {
 	}
 	saved, _ := config.Load([]string{config.HomeVariable + "=" + s.Home}, config.Arcane)
 	_, noKeyFile := os.Lstat(filepath.Join(s.Home, config.KeyName))
-	if (saved.API.Key.IsSet() || noKeyFile == nil) && !o.force {
-		return fmt.Errorf("%s already has a key; check it with `rarcane doctor`, or replace it with `rarcane init --force`", s.Home)
+	isSetUp, mayOffer := saved.API.Key.IsSet() || noKeyFile == nil, a.canAsk() && o.url == "" && o.keyFile == ""
+	switch {
+	case o.server != "":
+		return a.addServer(ctx, s, o)
+	case isSetUp && !o.force && mayOffer:
+		a.err.Say("%s is set up; `rarcane init --force` replaces the first server's URL and key.", s.Home)
+		a.reportServers(ctx, s.AllServers())
+		return a.offerServers(ctx, s)
+	case isSetUp && !o.force:
+		return fmt.Errorf("%s already has a key; check it with `rarcane doctor`, replace it with `rarcane init --force`, or add another Arcane with `rarcane init --server NAME`", s.Home)
 	}
-	if err := a.reachArcane(ctx, &s.API, o); err != nil {
+	first := config.Server{API: s.API}
+	if err := a.setUpServer(ctx, s, &first, o); err != nil {
 		return err
 	}
-	if err := s.WriteHome(); err != nil {
-		return err
+	s.API = first.API
+	if a.reportServers(ctx, s.Servers); mayOffer {
+		// The first server is saved, and a failure here must not cost its token.
+		if err := a.offerServers(ctx, s); err != nil {
+			a.complain(err)
+		}
 	}
-	a.err.Say("Wrote %s and %s in %s.", config.ConfigName, config.KeyName, s.Home)
 	if now, _ := config.Load(a.environ, config.Arcane); now.API.URL != s.API.URL || now.API.Key.Reveal() != s.API.Key.Reveal() {
 		a.warn([]config.Problem{{Setting: config.URLVariable + ", " + config.KeyVariable, Message: "the environment or .env overrides what was written", Fix: "unset them there"}})
 	}
@@ -90,7 +103,8 @@ Next:
 )
 
 // reachArcane fills in a URL and a key that work. A person may try again.
-func (a *app) reachArcane(ctx context.Context, api *arcane.Config, o initOptions) error {
+func (a *app) reachArcane(ctx context.Context, server *config.Server, o initOptions) error {
+	api := &server.API
 	obtain := func(ask bool, prompt, verify func() error) error {
 		for {
 			if ask {
@@ -99,6 +113,9 @@ func (a *app) reachArcane(ctx context.Context, api *arcane.Config, o initOptions
 				}
 			}
 			err := verify()
+			if failure, ok := errors.AsType[*arcane.Error](err); ok {
+				err = arcane.Errorf(failure.Code, "%s", server.Rephrase(failure.Message)).WithHint("%s", server.Rephrase(failure.Hint))
+			}
 			if err == nil || !ask {
 				return err
 			}
@@ -106,10 +123,17 @@ func (a *app) reachArcane(ctx context.Context, api *arcane.Config, o initOptions
 		}
 	}
 
+	formerURL := api.URL
 	api.URL = cmp.Or(o.url, api.URL)
 	err := obtain(o.url == "" && a.canAsk(), func() error {
-		usual := cmp.Or(api.URL, "http://localhost:3552")
-		answer, err := a.ask(ctx, "Arcane's URL ["+usual+"]:")
+		usual, question := api.URL, "Arcane's URL:"
+		if server.Name == "" {
+			usual = cmp.Or(usual, "http://localhost:3552")
+		}
+		if usual != "" {
+			question = "Arcane's URL [" + usual + "]:"
+		}
+		answer, err := a.ask(ctx, question)
 		api.URL = cmp.Or(answer, usual)
 		return err
 	}, func() error { return a.verifyURL(ctx, api) })
@@ -117,6 +141,9 @@ func (a *app) reachArcane(ctx context.Context, api *arcane.Config, o initOptions
 		return err
 	}
 
+	if server.Name != "" && api.URL != formerURL {
+		api.Key = auth.Secret{} // It was for another address.
+	}
 	if o.keyFile != "" {
 		if api.Key, err = a.readSecret("--key-file", o.keyFile); err != nil {
 			return err
@@ -136,7 +163,7 @@ func (a *app) reachArcane(ctx context.Context, api *arcane.Config, o initOptions
 
 func (a *app) verifyURL(ctx context.Context, api *arcane.Config) error {
 	if api.URL == "" {
-		return usagef("there is no terminal to ask on; give Arcane's address with --url")
+		return usagef("Arcane's address is missing; give it at the prompt or with --url")
 	}
 	url, err := config.BaseURL(api.URL)
 	if err != nil {

@@ -53,6 +53,7 @@ type short struct {
 	op     *catalog.Operation
 	params []*paramFlag
 	envID  string
+	server string
 	asJSON bool
 	follow bool
 	check  bool
@@ -108,6 +109,9 @@ func (a *app) shortCommand(op *catalog.Operation) *cobra.Command {
 			return append(a.names(command.Context(), "environment", ""), "default"), cobra.ShellCompDirectiveNoFileComp
 		})
 	}
+	if op.Env != catalog.Required {
+		flags.StringVar(&s.server, "server", "", "one of several Arcane servers, by `NAME`")
+	}
 	flags.BoolVar(&s.asJSON, "json", false, "print JSON, on a terminal too")
 	return command
 }
@@ -130,6 +134,9 @@ func (a *app) runShort(ctx context.Context, s *short, id string) error {
 			return usagef("give the argument or --%s, not both", flagName(*p))
 		}
 		params[p.Name], id = arcane.Encode(id), ""
+	}
+	if s.server != "" {
+		params["server"] = arcane.Encode(s.server)
 	}
 	call := policy.Call{Action: s.op.Action(), Subaction: s.op.Subaction(), EnvID: engine.envFor(s.op, s.envID), ID: id, Params: arcane.Encode(params)}
 

@@ -103,6 +103,7 @@ func read(environ []string, need Need) *loader {
 		}
 		l.require(URLVariable, first+", or set it to Arcane's address, such as http://localhost:3552")
 		l.require(KeyVariable, first+", or make a key in Arcane (Settings, API Keys), save it in a 0600 file and name that in "+KeyVariable+fileSuffix)
+		l.readServers()
 		l.readCredentials()
 	}
 	if need&listener != 0 {
@@ -275,6 +276,7 @@ func (l *loader) checkNames(sections []section) {
 	for _, key := range slices.Sorted(maps.Keys(l.toml)) {
 		switch {
 		case slices.Contains(keys, key), credentialKey.MatchString(key):
+		case strings.HasPrefix(key, serversPrefix): // readServers checks these.
 		case strings.HasPrefix(key, "secrets."):
 			l.refuse(key+" in "+l.toml[key].from, "is not a setting", "give [secrets.NAME] only file, hosts and projects, and a NAME of letters, digits, - and _")
 		default:

@@ -44,7 +44,9 @@ type Settings struct {
 	LogLevel   zapcore.Level
 	LogFormat  string
 
-	API      arcane.Config
+	API arcane.Config
+	// Servers are the Arcanes beside that first one.
+	Servers  []Server
 	Engine   Engine
 	Listener Listener
 	OAuth    OAuth

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -30,31 +29,45 @@ version = ` + formatVersion + `
 # allowed_hosts = ["box.lan"]
 `
 
-var (
-	arcaneKeys  = regexp.MustCompile(`(?m)^[ \t]*api_(url|key|key_file)[ \t]*=.*\n?`)
-	arcaneTable = regexp.MustCompile(`(?m)^[ \t]*\[[ \t]*rarcane[ \t]*\].*\n`)
-)
+// KeyFile is the file in the home in which init keeps the server's key.
+func (sv Server) KeyFile() string { return strings.TrimSuffix(KeyName+"-"+sv.Name, "-") }
 
-// WithArcane returns the text of a config.toml that names Arcane's URL and the
-// key in KeyName. Every other line is kept.
-func WithArcane(text, url string) (string, error) {
+// withServer returns the text of a config.toml that names the server's URL and
+// its key file. Every other line is kept.
+func withServer(text string, server Server) (string, error) {
 	lines, err := toml.Marshal(struct {
 		URL     string `toml:"api_url"`
 		KeyFile string `toml:"api_key_file"`
-	}{url, KeyName})
+	}{server.API.URL, server.KeyFile()})
 	if err != nil {
 		return "", err
 	}
-	text = strings.TrimRight(arcaneKeys.ReplaceAllString(text, ""), "\n") + "\n"
-	if !arcaneTable.MatchString(text) {
-		text += "\n[rarcane]\n"
+	table := "rarcane"
+	if server.Name != "" {
+		table = serversPrefix + server.Name
 	}
-	at := arcaneTable.FindStringIndex(text)[1]
-	text = text[:at] + string(lines) + text[at:]
-	if toml.Unmarshal([]byte(text), new(map[string]any)) != nil {
+	var out strings.Builder
+	inTable, found := false, false
+	for line := range strings.Lines(strings.TrimRight(text, "\n") + "\n") {
+		bare := strings.NewReplacer(" ", "", "\t", "", `"`, "", "'", "").Replace(line)
+		key, _, _ := strings.Cut(bare, "=")
+		switch {
+		case strings.HasPrefix(bare, "["):
+			if inTable = strings.HasPrefix(bare, "["+table+"]"); inTable {
+				line, found = line+string(lines), true
+			}
+		case inTable && (key == "api_url" || key == "api_key" || key == "api_key_file"):
+			continue
+		}
+		out.WriteString(line)
+	}
+	if !found {
+		fmt.Fprintf(&out, "\n[%s]\n%s", table, lines)
+	}
+	if toml.Unmarshal([]byte(out.String()), new(map[string]any)) != nil {
 		return "", errors.New("the result would not be valid TOML")
 	}
-	return text, nil
+	return out.String(), nil
 }
 
 // HomeModes are those of the home and of config.toml, which holds no secret.
@@ -66,8 +79,8 @@ func (s *Settings) HomeModes() (dir, file fs.FileMode) {
 	return 0o700, 0o600
 }
 
-// WriteHome saves Arcane's URL and key in the home.
-func (s *Settings) WriteHome() error {
+// SaveServer saves a server's URL and key in the home.
+func (s *Settings) SaveServer(server Server) error {
 	file := filepath.Join(s.Home, ConfigName)
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -78,7 +91,7 @@ func (s *Settings) WriteHome() error {
 	}
 	text, err := Text(data)
 	if err == nil {
-		text, err = WithArcane(text, s.API.URL)
+		text, err = withServer(text, server)
 	}
 	if err != nil {
 		return fmt.Errorf("%s was left as it is: %w; correct it or move it away", file, err)
@@ -87,7 +100,7 @@ func (s *Settings) WriteHome() error {
 	if err := os.MkdirAll(s.Home, dirMode); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(filepath.Join(s.Home, KeyName), []byte(s.API.Key.Reveal()+"\n"), 0o600, renameio.WithStaticPermissions(0o600)); err != nil {
+	if err := renameio.WriteFile(filepath.Join(s.Home, server.KeyFile()), []byte(server.API.Key.Reveal()+"\n"), 0o600, renameio.WithStaticPermissions(0o600)); err != nil {
 		return err
 	}
 	return renameio.WriteFile(file, []byte(text), fileMode, renameio.WithStaticPermissions(fileMode))

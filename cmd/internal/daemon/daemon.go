@@ -50,16 +50,17 @@ type daemon struct {
 
 func newDaemon(p Process) (*daemon, error) {
 	s := p.Settings
-	d := &daemon{Process: p, metrics: metrics.New(p.Version)}
-	s.API.Observer = d.metrics
-	client, err := arcane.New(s.API)
+	d := &daemon{Process: p, metrics: p.newMetrics()}
+	engine := p.mcpEngineConfig()
+	err := p.connect(&engine, d.metrics)
 	if err != nil {
 		return nil, err
 	}
-	d.closers = append(d.closers, client.Close)
-
-	engine := p.mcpEngineConfig()
-	engine.Arcane, engine.Observer = client, d.metrics
+	d.closers = append(d.closers, engine.Arcane.Close)
+	for _, server := range engine.Servers {
+		d.closers = append(d.closers, server.Arcane.Close)
+	}
+	engine.Observer = d.metrics
 	engine.ApprovalWebhook = s.Engine.Webhook
 	if d.engine, err = policy.New(engine); err != nil {
 		return nil, err
@@ -73,10 +74,7 @@ func newDaemon(p Process) (*daemon, error) {
 	d.tokens.SetStatic(s.Listener.Token, s.Listener.TokenScopes)
 
 	cfg := d.serverConfig()
-	cfg.ProbeArcane = func(ctx context.Context) error {
-		_, err := client.Detect(ctx)
-		return err
-	}
+	cfg.ProbeArcane = d.probeServers(engine)
 	if s.OAuth.Enabled() {
 		if err := d.addOAuth(&cfg); err != nil {
 			return nil, err

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
 	"github.com/rarcane-go/rarcane/policy"
 	"github.com/rarcane-go/rarcane/server/mcpapi"
@@ -49,8 +48,8 @@ func (p Process) mcpConfig() mcpapi.Config {
 // newEngine connects cfg to Arcane. Settings that were loaded without Arcane's
 // give an engine that answers only its own operations, such as help.
 func (p Process) newEngine(cfg policy.Config) (engine *policy.Engine, err error) {
-	if api := p.Settings.API; api.URL != "" {
-		if cfg.Arcane, err = arcane.New(api); err != nil {
+	if p.Settings.API.URL != "" {
+		if err := p.connect(&cfg, nil); err != nil {
 			return nil, err
 		}
 	}

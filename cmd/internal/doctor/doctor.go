@@ -27,7 +27,7 @@ func CheckAll(ctx context.Context, environ []string, s *config.Settings, loadErr
 	arcaneAnswers := false
 	if _, err := config.Load(environ, config.Arcane); err == nil {
 		before := len(r.Checks)
-		checkArcane(ctx, r, s.API)
+		checkServers(ctx, r, s)
 		arcaneAnswers = !slices.ContainsFunc(r.Checks[before:], check.hasFailed)
 	} else {
 		r.warn("arcane", "not checked", "correct the settings above")

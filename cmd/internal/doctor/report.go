@@ -18,7 +18,9 @@ const (
 )
 
 type check struct {
-	Name    string `json:"name"`
+	Name string `json:"name"`
+	// Server is set for a check of one of several servers.
+	Server  string `json:"server,omitempty"`
 	Status  string `json:"status"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
@@ -35,15 +37,15 @@ type Report struct {
 }
 
 func (r *Report) pass(name, format string, args ...any) {
-	r.Checks = append(r.Checks, check{name, passed, fmt.Sprintf(format, args...), ""})
+	r.Checks = append(r.Checks, check{Name: name, Status: passed, Message: fmt.Sprintf(format, args...)})
 }
 
 func (r *Report) warn(name, message, fix string) {
-	r.Checks = append(r.Checks, check{name, warned, message, fix})
+	r.Checks = append(r.Checks, check{Name: name, Status: warned, Message: message, Fix: fix})
 }
 
 func (r *Report) fail(name, message, fix string) {
-	r.Checks = append(r.Checks, check{name, failed, message, fix})
+	r.Checks = append(r.Checks, check{Name: name, Status: failed, Message: message, Fix: fix})
 }
 
 // settings adds what loading them found, and reports whether they can be used.
@@ -76,6 +78,9 @@ func (r *Report) Show(out *term.Screen) {
 	const margin = 17
 	styles := map[string]term.Style{passed: term.Green, warned: term.Yellow, failed: term.Red}
 	for _, c := range r.Checks {
+		if c.Server != "" {
+			c.Message = c.Server + ": " + c.Message
+		}
 		out.Label(styles[c.Status], fmt.Sprintf("%-4s", c.Status), fmt.Sprintf("%-11s %s", c.Name, out.Wrap(c.Message, margin)))
 		if c.Fix != "" {
 			out.Say("%s%s", strings.Repeat(" ", margin), out.Wrap("fix: "+c.Fix, margin))
