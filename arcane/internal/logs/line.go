@@ -73,20 +73,30 @@ func (l Line) parts(now time.Time) iter.Seq[Line] {
 
 // plainText spares the many lines that are plain already.
 func plainText(text string) string {
+	if isPlainASCII(text) {
+		return text
+	}
+	return inventory.PlainText(text)
+}
+
+func isPlainASCII(text string) bool {
 	for i := range len(text) {
 		if text[i] < ' ' || text[i] > '~' {
-			return inventory.PlainText(text)
+			return false
 		}
 	}
-	return text
+	return true
 }
 
 // cut shortens a line to a number of columns. The line must be masked already,
 // because a secret that has lost its end is no longer recognised.
 func cut(text string, width int) string {
-	const bytesPerColumn = 8
-	if len(text) > width*bytesPerColumn {
-		text = strings.ToValidUTF8(text[:width*bytesPerColumn], "") + "…"
+	if len(text) <= width {
+		return text
+	}
+	// Measuring columns is slow, and in ASCII each byte is one.
+	if isPlainASCII(text[:width+1]) {
+		return text[:width-1] + "…"
 	}
 	return ansi.Truncate(text, width, "…")
 }
