@@ -51,6 +51,7 @@ INVITE_CODE=«123»
 NTFY_TOPIC=«alerts»
 DB_HOST=«me:sunshine@db»
 DB_HOST=«Zx81kQp07L»
+DB_NAME=«summer2024»
 USER=«me:sunshine»
 USER=«me;sunshine»
 USER=«me/sunshine»

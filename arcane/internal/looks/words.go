@@ -86,6 +86,8 @@ func isWord(run string) bool {
 		return len(run) <= 8
 	case t.digits > 5, len(run) > 24, t.consonants > 6, t.capitals > 5, t.humps*4 > len(run):
 		return false
+	case t.digits >= 3 && len(run)-t.digits >= 5, t.digits >= 2 && len(run)-t.digits >= 5 && strings.ToUpper(run) == run:
+		return false // This is how people make passwords: summer2024.
 	case t.humps > 0 || t.capitals > 1:
 		return t.switches <= 1
 	}
