@@ -33,10 +33,15 @@ type diffLine struct{ Kind, Text string }
 
 // warningKeys are the keys of a preview that a person must not miss. Any key that
 // starts with one of these counts, such as deletesVolumes.
-var warningKeys = []string{"hostAccess", "risks", "stops", "removes", "deletes", "withVolumes", "leavesBehind", "cutsOff", "recreates", "restarts"}
+var warningKeys = []string{
+	"hostAccess", "risks", "warning", "stops", "removes", "deletes", "withVolumes", "leavesBehind", "cutsOff", "recreates", "restarts", "restores",
+}
 
 // labels are for the keys that do not read well when they are split into words.
-var labels = map[string]string{"withVolumes": "Also deletes the volumes", "leavesBehind": "Leaves unused", "id": "ID", "envId": "Environment"}
+var labels = map[string]string{
+	"withVolumes": "Also deletes the volumes", "leavesBehind": "Leaves unused", "id": "ID", "envId": "Environment",
+	"names": "Changes", "settle": "Seconds watched",
+}
 
 func changeOf(preview gjson.Result) (c change) {
 	preview.ForEach(func(name, value gjson.Result) bool {
@@ -146,7 +151,7 @@ func diffOf(text string) (diff []diffLine) {
 		line := diffLine{"same", visible(lines[i])}
 		switch {
 		case startsWith(i, "--- ") && startsWith(i+1, "+++ ") && startsWith(i+2, "@@ "):
-			before, after := visible(lines[i][4:]), visible(lines[i+1][4:])
+			before, after := visible(strings.TrimPrefix(lines[i][4:], "a/")), visible(strings.TrimPrefix(lines[i+1][4:], "b/"))
 			if line = (diffLine{"file", after}); before != after {
 				line.Text = before + " → " + after
 			}

@@ -12,7 +12,7 @@ import (
 
 const planPreview = `{"operation":"plan.run","title":"Move the shop","steps":[
 	{"step":1,"operation":"project.apply","envId":"nas","name":"shop","recreates":["shop-web-1"],"keepsVolumes":["shop_data"],
-		"diff":"--- compose.yaml\n+++ compose.yaml\n@@ -1,2 +1,2 @@\n a\n--- SECRET-looking\n+++ like a header\n"},
+		"diff":"--- a/compose.yaml\n+++ b/compose.yaml\n@@ -1,2 +1,2 @@\n a\n--- SECRET-looking\n+++ like a header\n"},
 	{"step":2,"operation":"project.destroy","envId":"nas","deletesVolumes":[{"name":"old_data","size":"2GB"}],"deletesFolder":false,
 		"hostAccess":["privileged"],"somethingNew":{"ports":[80,443]},"name":"old\u202egnp.exe"}]}`
 

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -81,8 +82,10 @@ type listPage struct {
 type heading struct{ Path, Operation, Target, Env, Caller, Asked string }
 
 func headingOf(a policy.Approval) heading {
+	// The caller may have given an id, which tells a person nothing.
+	target := cmp.Or(gjson.GetBytes(a.Preview, "name").Str, a.Target, gjson.GetBytes(a.Preview, "title").Str)
 	return heading{
-		Path: pathOf(a.ID), Operation: a.Operation, Target: visible(cmp.Or(a.Target, gjson.GetBytes(a.Preview, "title").Str)),
+		Path: pathOf(a.ID), Operation: a.Operation, Target: visible(target),
 		Env: visible(a.Env), Caller: visible(a.Caller), Asked: roughly(time.Since(a.Requested)) + " ago",
 	}
 }
@@ -104,8 +107,8 @@ type requestPage struct {
 	// Outcome and Explanation are empty while the request waits.
 	Status, Outcome, Explanation, Reason string
 	// Own is set when the visitor is the one who asked.
-	Own, Destructive bool
-	Problem          string
+	Own     bool
+	Problem string
 }
 
 func requestPageOf(a policy.Approval, v visitor) requestPage {
@@ -114,8 +117,9 @@ func requestPageOf(a policy.Approval, v visitor) requestPage {
 		Change: changeOf(gjson.ParseBytes(a.Preview)), Params: factsOf(gjson.ParseBytes(a.Params)),
 		Status: a.Status, Reason: visible(a.Reason), Own: a.Caller == v.Name,
 	}
+	page.Change.Facts = slices.DeleteFunc(page.Change.Facts, func(f fact) bool { return f.Label == "Name" && f.Lines[0] == page.Target })
 	if op := catalog.Named(a.Operation); op != nil {
-		page.Summary, page.Destructive = op.Summary, op.Class == catalog.Destroy
+		page.Summary = op.Summary
 	}
 	by := visible(a.DecidedBy)
 	switch a.Status {

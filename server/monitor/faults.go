@@ -24,13 +24,13 @@ const (
 
 // A finding is one thing that a round found wrong.
 type finding struct {
-	// Env is the environment's reference. It is empty for Arcane itself.
+	// Env is the environment's reference. It is empty for a plan, and for Arcane itself.
 	Env     string `json:"env,omitempty"`
 	Project string `json:"project,omitempty"`
 	// Service and Container are set where the fault starts in one.
 	Service   string `json:"service,omitempty"`
 	Container string `json:"container,omitempty"`
-	// Name is set for any other thing, such as a Git sync.
+	// Name is set for any other thing, such as a Git sync, a plan or a server.
 	Name     string   `json:"name,omitempty"`
 	Code     string   `json:"code"`
 	Summary  string   `json:"summary"`
@@ -153,7 +153,7 @@ func (all faults) culpritOf(victim finding, now time.Time) *fault {
 		if !f.Told || f.Env != victim.Env || !f.Missing.IsZero() && now.Sub(f.Missing) > victimGrace {
 			continue
 		}
-		if slices.Contains(f.Victims, victim.Container) || f.Project == victim.Project && slices.Contains(f.Victims, victim.Service) {
+		if victim.isCheckBrokenBy(f.finding) || slices.Contains(f.Victims, victim.Container) || f.Project == victim.Project && slices.Contains(f.Victims, victim.Service) {
 			return f
 		}
 	}

@@ -26,8 +26,11 @@ func (f finding) subject() string {
 	if f.Project != "" && f.Service != "" {
 		name = f.Project + "/" + f.Service
 	}
-	if name == "" || f.Env == "" {
-		return cmp.Or(name, f.Env, "Arcane")
+	switch {
+	case f.Code == codeUnreachable:
+		return strings.TrimSpace("Arcane " + f.Name)
+	case name == "" || f.Env == "":
+		return cmp.Or(name, f.Env)
 	}
 	return name + " on " + f.Env
 }

@@ -1,9 +1,9 @@
 // Package monitor watches every environment, and tells the operator when
 // something breaks and when it is mended. It is an ordinary read-only caller of
-// the engine, and all that it knows comes from diagnose.
+// the engine, and all that it knows comes from diagnose and plan.list.
 //
-// Each round goes through look.go, which asks; faults.go, which decides what is
-// news; and messages.go, which words it.
+// Each round goes through look.go, which asks; sight.go, which reads the answer;
+// faults.go, which decides what is news; and messages.go, which words it.
 package monitor
 
 import (

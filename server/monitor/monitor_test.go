@@ -19,6 +19,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy"
 	"github.com/rarcane-go/rarcane/policy/policytest"
 	"github.com/rarcane-go/rarcane/server/metrics"
 	"github.com/rarcane-go/rarcane/server/monitor"
@@ -38,10 +39,14 @@ type watch struct {
 	told []notify.Message
 }
 
-func watching(t *testing.T, interval time.Duration, test func(*testing.T, *watch)) {
+func watching(t *testing.T, interval time.Duration, test func(*testing.T, *watch), shape ...func(*testing.T, *policy.Config)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := &watch{t: t, Rig: policytest.Start(t, policytest.Options{Sim: arcanetest.StartInMemory(t, arcanetest.V120)})}
+		w := &watch{t: t, Rig: policytest.Start(t, policytest.Options{Sim: arcanetest.StartInMemory(t, arcanetest.V120), Engine: func(cfg *policy.Config) {
+			for _, each := range shape {
+				each(t, cfg)
+			}
+		}})}
 		w.Do(writer, `project.down worker {"confirm":true}`).Want(t, "done")
 		for _, name := range w.Sim.Docker("0").Containers() {
 			if strings.HasPrefix(name, "svc-") {
@@ -172,6 +177,37 @@ func TestAnOutageIsOneMessageAndMendsNothing(t *testing.T) {
 	})
 }
 
+func TestOneServerOfSeveralGoingDownIsOneMessage(t *testing.T) {
+	var cabin *arcanetest.Server
+	watching(t, time.Minute, func(_ *testing.T, w *watch) {
+		w.hear("worker/probe on cabin/default", "worker/queue on cabin/default")
+		undo := cabin.Intercept("*", arcanetest.Reply(http.StatusBadGateway, "text/html", "down"))
+		w.crash("app")
+		w.hear("Arcane cabin: unreachable", "app on default")
+		undo()
+		w.hear("Recovered: Arcane cabin")
+	}, func(t *testing.T, cfg *policy.Config) {
+		cabin = arcanetest.StartInMemory(t, arcanetest.V28)
+		client := policytest.Must(arcane.New(arcane.Config{URL: cabin.URL, Key: auth.NewSecret(arcanetest.Key), Dial: cabin.Dial}))
+		t.Cleanup(client.Close)
+		cfg.Servers = []policy.Server{{Name: "cabin", Arcane: client}}
+	})
+}
+
+func TestAnUnfinishedPlanIsToldUntilItIsCancelled(t *testing.T) {
+	watching(t, time.Minute, func(t *testing.T, w *watch) {
+		w.Sim.Intercept("network.create", arcanetest.Reply(http.StatusInternalServerError, "application/json", `{"detail":"no"}`))
+		steps := policytest.Args(`volume.create {"name":"new"}`) + "," + policytest.Args(`network.create {"name":"new"}`)
+		w.Do(writer, `plan.run {"title":"Make room","confirm":true,"steps":[`+steps+`]}`)
+		id := w.Do(writer, "plan.list").Get("items.0.plan").Str
+		if text := w.hear(id + ": unfinished plan")[0].Text; !strings.Contains(text, `"Make room" of token:ci is stopped, after 1 of its 2 steps`) {
+			t.Errorf("the message is %s", text)
+		}
+		w.Do(writer, "plan.cancel "+id).Want(t, "done")
+		w.hear("Recovered: " + id)
+	})
+}
+
 func TestAMutedProjectIsToldOfOnlyOnceTheMuteEnds(t *testing.T) {
 	watching(t, time.Minute, func(t *testing.T, w *watch) {
 		w.crash("app")
@@ -193,7 +229,7 @@ func TestOurOwnDeployIsQuiet(t *testing.T) {
 	})
 }
 
-// The real hour is `go run ./cmd/internal/bench -watch 1h`. This one has a round
+// The real hour is `go run ./cmd/internal/bench -soak 1h -callers 0`. This one has a round
 // every ten seconds, to be quick.
 func TestAnHourOfComingsAndGoingsLeavesLittleBehind(t *testing.T) {
 	watching(t, 10*time.Second, func(t *testing.T, w *watch) {
