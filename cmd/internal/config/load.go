@@ -105,6 +105,7 @@ func read(environ []string, need Need) *loader {
 		l.require(KeyVariable, first+", or make a key in Arcane (Settings, API Keys), save it in a 0600 file and name that in "+KeyVariable+fileSuffix)
 		l.readServers()
 		l.readCredentials()
+		l.readChecks()
 	}
 	if need&listener != 0 {
 		l.checkListener()
@@ -277,6 +278,9 @@ func (l *loader) checkNames(sections []section) {
 		switch {
 		case slices.Contains(keys, key), credentialKey.MatchString(key):
 		case strings.HasPrefix(key, serversPrefix): // readServers checks these.
+		case checkKey().MatchString(key):
+		case strings.HasPrefix(key, "checks."):
+			l.refuse(key+" in "+l.toml[key].from, "is not a setting", "start each check with [[checks]], and give it only project, url, env, status and contains")
 		case strings.HasPrefix(key, "secrets."):
 			l.refuse(key+" in "+l.toml[key].from, "is not a setting", "give [secrets.NAME] only file, hosts and projects, and a NAME of letters, digits, - and _")
 		default:

@@ -5,6 +5,7 @@
 package config
 
 import (
+	"net/http"
 	"net/netip"
 	"path/filepath"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy"
 )
@@ -53,6 +55,11 @@ type Settings struct {
 	Alerts   Alerting
 	// Credentials are the [secrets.NAME] tables, by name.
 	Credentials map[string]policy.Credential
+	// Checks are the [[checks]] tables.
+	Checks        []catalog.Check
+	RegistryHosts []string
+	// Transport carries the requests to checks and registries. No setting fills it, and nil is the network.
+	Transport http.RoundTripper
 	// HasCredential says that a token or OAuth is set up. Only Daemon finds out.
 	HasCredential bool
 

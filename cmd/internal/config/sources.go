@@ -134,10 +134,19 @@ func flatten(into layer, key string, node any, from string) {
 		}
 	case []any:
 		var items []string
-		for _, item := range node {
-			items = append(items, fmt.Sprint(item))
+		for i, item := range node {
+			if table, ok := item.(map[string]any); ok {
+				// An array of tables has the keys NAME.#1, NAME.#1.KEY, NAME.#2 and so on.
+				numbered := fmt.Sprintf("%s.#%d", key, i+1)
+				into[numbered] = entry{from: from}
+				flatten(into, numbered, table, from)
+			} else {
+				items = append(items, fmt.Sprint(item))
+			}
 		}
-		into[key] = entry{items: items, from: from}
+		if items != nil || len(node) == 0 {
+			into[key] = entry{items: items, from: from}
+		}
 	default:
 		into.set(key, fmt.Sprint(node), from)
 	}

@@ -77,6 +77,7 @@ func arcaneSections(s *Settings) []section {
 		{"RARCANE_API_CONCURRENCY", "rarcane.api_concurrency", "4", integer(&a.Concurrency, 1, 1024), "Requests in flight. Open streams and long writes hold no slot."},
 		{"RARCANE_API_MAX_REPLY_BYTES", "rarcane.api_max_reply_bytes", "32MiB", size(&a.MaxReplyBytes, 1024), "The largest reply that is read."},
 		{"RARCANE_API_TIMEOUT", "rarcane.api_timeout", "20s", duration(&a.ReadTimeout), "How long Arcane may take over a read."},
+		{"RARCANE_REGISTRY_HOSTS", "rarcane.registry_hosts", "", list(&s.RegistryHosts, hostAndPort), "Image registries that rarcane may ask for [updates](updates.md), beside the well-known public ones."},
 		{"RARCANE_API_WRITE_TIMEOUT", "rarcane.api_write_timeout", "1h", duration(&s.Engine.WriteTimeout), "How long a call's whole work may take, such as a pull or a build."},
 	}}}
 }

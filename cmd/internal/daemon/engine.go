@@ -24,7 +24,7 @@ func (p Process) engineConfig() policy.Config {
 		Version: p.Version, DefaultEnv: e.DefaultEnv, Timeout: e.WriteTimeout,
 		ReadOnly: e.ReadOnly, DryRun: e.DryRun, AllowDestructive: e.AllowDestructive, TakesApprovals: true,
 		PolicyFile: s.PolicyFile, PolicyFileOptional: s.PolicyOptional(), AuditFile: s.AuditFile, StateDir: s.StateDir,
-		Masker: NewMasker(s), Credentials: s.Credentials, Log: p.Log,
+		Masker: NewMasker(s), Credentials: s.Credentials, Checks: s.Checks, RegistryHosts: s.RegistryHosts, Transport: s.Transport, Log: p.Log,
 	}
 }
 

@@ -29,6 +29,7 @@ const (
 	NameTaken          Code = "name_taken"
 	NoFreeSubnet       Code = "no_free_subnet"
 	OldDockerClient    Code = "old_docker_client"
+	CheckFailed        Code = "check_failed"
 	Unknown            Code = "unknown"
 )
 
@@ -59,5 +60,6 @@ var summaries = map[Code]string{
 	NameTaken:          "has a container_name that another container holds.",
 	NoFreeSubnet:       "cannot get a subnet for its network. Remove unused networks.",
 	OldDockerClient:    "speaks a version of Docker's API that this engine has dropped. Update its image.",
+	CheckFailed:        "does not answer as its declared check expects.",
 	Unknown:            "fails for a reason that rarcane does not recognise.",
 }

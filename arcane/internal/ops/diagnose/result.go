@@ -25,7 +25,7 @@ const (
 // worstFirst is the order of problems, and of their causes.
 var worstFirst = []diagnose.Kind{
 	diagnose.KindDiskFull, diagnose.KindCrashLoop, diagnose.KindUnhealthy, diagnose.KindExited, diagnose.KindNeverStarted, diagnose.KindNoContainer,
-	diagnose.KindStopped, diagnose.KindFailing, diagnose.KindFailedDeploy, kindUnfinished, kindPartlyRunning, kindOffline, kindFailedSync,
+	diagnose.KindStopped, diagnose.KindFailing, kindFailedCheck, diagnose.KindFailedDeploy, kindUnfinished, kindPartlyRunning, kindOffline, kindFailedSync,
 }
 
 // A problem is one thing that is broken, whether it is a culprit or a victim.

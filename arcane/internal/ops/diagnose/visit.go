@@ -68,6 +68,7 @@ func (v *visit) judge(ctx context.Context, hasContainers bool) {
 		v.Causes = report.Causes
 		v.addProblems(report)
 		v.addPartlyRunning(report)
+		v.addFailedChecks(ctx)
 		v.withholdUnmaskable(report)
 	}
 	for _, sync := range v.syncs {
