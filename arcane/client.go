@@ -15,10 +15,9 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 
 	"github.com/rarcane-go/rarcane/auth"
 )
@@ -63,7 +62,7 @@ type Client struct {
 	pooled, unpooled *http.Transport
 	slots            *slots
 	version          atomic.Pointer[Version]
-	flights          singleflight.Group
+	flights          sync.Map // of *flight, by request
 	finishedWrites   atomic.Uint64
 }
 

@@ -13,10 +13,29 @@ import (
 func WithPatience(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	watch := &stopwatch{left: limit, expire: func() { cancel(context.DeadlineExceeded) }}
-	return context.WithValue(ctx, stopwatchKey{}, watch), func() { cancel(nil) }
+	return context.WithValue(ctx, timerKey{}, watch), func() { cancel(nil) }
 }
 
-type stopwatchKey struct{}
+type timerKey struct{}
+
+// A timer is told when a request of its context leaves the client's queue, and when it has ended.
+type timer interface{ start() (stop func()) }
+
+// startTiming tells the timer of ctx, if it has one, that a request has been sent.
+func startTiming(ctx context.Context) (stop func()) {
+	if t, ok := ctx.Value(timerKey{}).(timer); ok {
+		return t.start()
+	}
+	return func() {}
+}
+
+// signalSent is the timer of a merged read, which passes the news on to its callers.
+type signalSent func()
+
+func (signal signalSent) start() (stop func()) {
+	signal()
+	return func() {}
+}
 
 // A stopwatch runs while at least one request is waiting for Arcane's answer.
 type stopwatch struct {
@@ -26,25 +45,20 @@ type stopwatch struct {
 	left     time.Duration
 	inFlight int
 	started  time.Time
-	timer    *time.Timer
+	alarm    *time.Timer
 }
 
-// startStopwatch runs the stopwatch of ctx, if it has one, until stop is called.
-func startStopwatch(ctx context.Context) (stop func()) {
-	s, ok := ctx.Value(stopwatchKey{}).(*stopwatch)
-	if !ok {
-		return func() {}
-	}
+func (s *stopwatch) start() (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.inFlight++; s.inFlight == 1 {
-		s.started, s.timer = time.Now(), time.AfterFunc(s.left, s.expire)
+		s.started, s.alarm = time.Now(), time.AfterFunc(s.left, s.expire)
 	}
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.inFlight--; s.inFlight == 0 {
-			s.timer.Stop()
+			s.alarm.Stop()
 			s.left -= time.Since(s.started)
 		}
 	}

@@ -50,12 +50,33 @@ func TestOnlyAHostThatStallsRunsOutOfPatience(t *testing.T) {
 	})
 }
 
+func TestAReadThatJoinsAnotherHasItsOwnPatience(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &Client{}
+		queuedThenStalled := func(ctx context.Context) (int, error) {
+			time.Sleep(10 * time.Second)
+			defer startTiming(ctx)()
+			time.Sleep(20 * time.Second)
+			return 1, nil
+		}
+		go func() { _, _ = merged(t.Context(), c, "key", queuedThenStalled) }()
+		synctest.Wait()
+		ctx, cancel := WithPatience(t.Context(), 8*time.Second)
+		defer cancel()
+		began := time.Now()
+		if _, err := merged(ctx, c, "key", queuedThenStalled); !Is(err, ConnectionFailed) || time.Since(began) != 18*time.Second {
+			t.Errorf("after %s: %v", time.Since(began), err)
+		}
+		time.Sleep(time.Minute)
+	})
+}
+
 func TestPatienceAddsUpOverRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := WithPatience(t.Context(), 8*time.Second)
 		defer cancel()
 		for request := 1; request <= 3; request++ {
-			stop := startStopwatch(ctx)
+			stop := startTiming(ctx)
 			time.Sleep(3 * time.Second)
 			stop()
 			if time.Sleep(time.Hour); (ctx.Err() != nil) != (request == 3) {

@@ -3,9 +3,9 @@ package arcane
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
 )
 
 // A Reader is the part of the client that changes nothing.
@@ -41,11 +41,15 @@ func Get[T any](ctx context.Context, from Reader, req Request) (T, error) {
 	return data, err
 }
 
-// panicked carries a panic from a merged read's goroutine, where it would end
-// the process, to those of its callers.
-type panicked string
-
-func (p panicked) Error() string { return string(p) }
+// A flight is one fetch that several callers may be waiting for.
+type flight struct {
+	// sent is closed when its request leaves the client's queue, and done when the rest is set.
+	sent, done chan struct{}
+	value      any
+	err        error
+	// panicked carries a panic from the fetch's goroutine, where it would end the process, to the callers.
+	panicked string
+}
 
 // merged runs fetch once for all who ask for key at the same time. The fetch
 // outlives a caller who leaves, since others may be waiting for it, so it must
@@ -55,21 +59,33 @@ func merged[T any](ctx context.Context, c *Client, key string, fetch func(contex
 	if err := context.Cause(ctx); err != nil {
 		return none, unreachable(err)
 	}
-	flight := c.flights.DoChan(key, func() (_ any, err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = panicked(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
-			}
+	found, joined := c.flights.LoadOrStore(key, &flight{sent: make(chan struct{}), done: make(chan struct{})})
+	f := found.(*flight)
+	if !joined {
+		go func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					f.panicked = fmt.Sprintf("%v\n%s", cause, debug.Stack())
+				}
+				c.flights.Delete(key)
+				close(f.done)
+			}()
+			f.value, f.err = fetch(context.WithValue(context.WithoutCancel(ctx), timerKey{}, signalSent(sync.OnceFunc(func() { close(f.sent) }))))
 		}()
-		return fetch(context.WithoutCancel(ctx))
-	})
-	select {
-	case result := <-flight:
-		if cause, ok := errors.AsType[panicked](result.Err); ok {
-			panic(cause)
+	}
+	for sent, left := f.sent, ctx.Done(); ; {
+		select {
+		case <-sent:
+			// Each caller's own patience runs from here, whoever began the flight.
+			defer startTiming(ctx)()
+			sent = nil
+		case <-f.done:
+			if f.panicked != "" {
+				panic(f.panicked)
+			}
+			return f.value.(T), f.err
+		case <-left:
+			return none, unreachable(context.Cause(ctx))
 		}
-		return result.Val.(T), result.Err
-	case <-ctx.Done():
-		return none, unreachable(context.Cause(ctx))
 	}
 }

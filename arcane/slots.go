@@ -78,6 +78,6 @@ func (c *Client) takeTurn(ctx context.Context, w wire) (_ context.Context, done 
 		cancel()
 		sending, cancel = within(w.timeout)
 	}
-	stop := startStopwatch(ctx)
+	stop := startTiming(ctx)
 	return sending, func() { stop(); release(); cancel() }, nil
 }

@@ -27,7 +27,7 @@ func (r *request) seekApproval(rule string) (id string, err error) {
 	}
 	found, err := r.engine.approvals.Ask(consent.Request{
 		Caller: r.who.Name, Operation: s.op.Name, Env: s.place(), Target: masker.Text(s.in.ID), Rule: rule,
-		Params: masker.JSON(s.in.Params()), Preview: masker.JSON(arcane.Encode(shown)), Call: r.identity(), Shown: r.shown(),
+		Params: masker.JSON(s.recordedParams()), Preview: masker.JSON(arcane.Encode(shown)), Call: r.identity(), Shown: r.shown(),
 	})
 	switch {
 	case errors.Is(err, consent.ErrTooMany):

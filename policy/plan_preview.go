@@ -2,7 +2,9 @@ package policy
 
 import (
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
+	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/policy/internal/plan"
 )
 
@@ -17,10 +19,12 @@ type stepPreview struct {
 	// Already is the status of a step that will not run again.
 	Already plan.Status `json:"already,omitempty"`
 	// Target is the step's id as it was given, where its own preview does not name it.
-	Target    string         `json:"target,omitempty"`
-	Params    jsontext.Value `json:"params,omitempty"`
-	DependsOn []int          `json:"dependsOn,omitempty"`
-	Caveat    string         `json:"caveat,omitempty"`
+	Target string         `json:"target,omitempty"`
+	Params jsontext.Value `json:"params,omitempty"`
+	// Replaces spells out the step's edits, which are masked whole among its params.
+	Replaces  []string `json:"replaces,omitempty"`
+	DependsOn []int    `json:"dependsOn,omitempty"`
+	Caveat    string   `json:"caveat,omitempty"`
 	// Check is the project that must pass project.check afterwards.
 	Check   string `json:"check,omitempty"`
 	preview `json:",embed"`
@@ -41,6 +45,9 @@ func (p *planRun) preview() (preview, error) {
 			out.Target = stored.ID
 		case planned.obstacle != "":
 			out.Target, out.Params = stored.ID, planned.in.Params()
+			for _, edit := range gjson.GetBytes(out.Params, "edits").Array() {
+				out.Replaces = append(out.Replaces, p.mask().Text(edit.Get("old").Str)+"\n→\n"+p.mask().Text(edit.Get("new").Str))
+			}
 			out.Caveat = "This cannot be previewed until the steps that it depends on have run: " + planned.obstacle
 		default:
 			var err error
@@ -54,4 +61,30 @@ func (p *planRun) preview() (preview, error) {
 		own.Steps = append(own.Steps, out)
 	}
 	return preview{Operation: p.asked.op.Name, Risks: p.asked.change.Risks, Own: object(own)}, nil
+}
+
+// recordedParams returns a step's params for the audit log and for whoever
+// approves it, not yet masked.
+//
+// A plan's are written anew from the steps that have been parsed. As given, a
+// step's params may be JSON inside a string, where the masker would miss a secret.
+func (s *step) recordedParams() jsontext.Value {
+	if s.op.Name != "plan.run" {
+		return s.in.Params()
+	}
+	var params struct {
+		Title string             `json:"title,omitempty"`
+		Steps []*arcane.NextCall `json:"steps,omitempty"`
+	}
+	if s.plan != nil {
+		params.Title = s.plan.record.Title
+		for _, planned := range s.plan.planned {
+			if planned.step != nil {
+				call := arcane.Next(planned.op.Name, planned.in.ID).With(planned.in.Params())
+				call.EnvID = planned.place()
+				params.Steps = append(params.Steps, call)
+			}
+		}
+	}
+	return arcane.Encode(params)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"go.uber.org/zap"
 
@@ -113,8 +114,22 @@ func (p *planRunner) runStep(ctx context.Context, index int) error {
 		return err
 	}
 	stored.Status, stored.Error = plan.Done, ""
-	stored.Result = fit.JSON(p.mask().JSON(result), maxStepResult, "The rest of this step's result is not kept.", 0)
+	stored.Result = fit.JSON(p.mask().JSON(withoutAdvice(result)), maxStepResult, "The rest of this step's result is not kept.", 0)
 	return p.save()
+}
+
+// withoutAdvice drops from a step's result what it says to do next, which the
+// plan's later steps may have done already. A warning stays.
+func withoutAdvice(result jsontext.Value) jsontext.Value {
+	var parts struct {
+		Hint     jsontext.Value `json:"hint,omitzero"`
+		NextCall jsontext.Value `json:"nextCall,omitzero"`
+		Rest     jsontext.Value `json:",embed"`
+	}
+	if json.Unmarshal(result, &parts, jsontext.AllowDuplicateNames(true)) != nil {
+		return result
+	}
+	return parts.Rest
 }
 
 // runWrite takes one write through the same line as a call of its own, with the
@@ -165,9 +180,9 @@ func (p *planRunner) holdToPreview(planned *plannedStep) error {
 	if planned.obstacle == "" && planned.shown.Covers(planned.step.shown()) {
 		return nil
 	}
-	excess := "things have changed since"
-	if planned.dependsOn != nil {
-		excess = planned.bounds.Excess(planned.prepared())
+	excess := planned.bounds.Excess(planned.prepared())
+	if excess == "" && planned.dependsOn == nil {
+		excess = "things have changed since" // Only a step that depends on others has any latitude.
 	}
 	unapproved := func(rule string) bool { return !slices.Contains(p.approvedUnder, rule) }
 	switch reasons := rules.ConfirmationReasons(planned.op, planned.change); {

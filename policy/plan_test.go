@@ -98,13 +98,14 @@ func TestAPlanCanDoNothingThatItsStepsCouldNot(t *testing.T) {
 
 func TestOneApprovalCoversAPlanAndNoOther(t *testing.T) {
 	onFakeClock(t, approvalRules, func(t *testing.T, rig *policytest.Rig) {
-		edit := `project.update shop {"env":{"API_TOKEN":"CANARY-planned"}}`
-		id := requestApproval(t, rig, planOf("", edit, restart, "volume.delete orphan"))
+		const edit = `project.update shop {"env":{"OPAQUE":"CANARY-planned-x7Qp"}}`
+		quoted := `{"action":"project.update","envId":"default","id":"shop","params":"{\"env\":{\"OPAQUE\":\"CANARY-planned-x7Qp\"}}"}`
+		id := requestApproval(t, rig, planOf("", quoted, restart, "volume.delete orphan"))
 		shown := policytest.Must(rig.Engine.Resolve(approver, id, policy.Verdict{Approve: true}))
 		requestApproval(t, rig, planOf("", edit, restart, "volume.delete orphan", "container.stop svc-02"))
 		requestApproval(t, rig, restart)
 		rig.WantWrites(t, 0)
-		got := rig.Do(writer, planOf("", strings.Replace(edit, `{"env":`, `{ "env" : `, 1), restart, "volume.delete orphan")).Want(t, "done")
+		got := rig.Do(writer, planOf("", edit, restart, "volume.delete orphan")).Want(t, "done", `"subaction":"rollback"`)
 
 		ledger := policytest.Must(os.ReadFile(filepath.Join(rig.Config.StateDir, "plans", got.Get("plan").Str+".json")))
 		for _, text := range []string{got.Raw, string(shown.Params), string(shown.Preview), string(ledger), string(policytest.Must(os.ReadFile(rig.Config.AuditFile)))} {
@@ -137,6 +138,19 @@ func TestStepsThatDependOnEarlierOnesRun(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAStepThatCannotBePreviewedStillShowsWhatItAsksFor(t *testing.T) {
+	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
+		steps := []string{createProject("wiki", "command: sleep 900", ""), "project.up wiki", `project.apply wiki {"edits":[{"old":"sleep 900","new":"sleep 901\n    labels: {password: CANARY-x7Qp}"}]}`, "project.down wiki"}
+		if shown := rig.Do(writer, planOf("", steps...)).Want(t, "confirmation_required", "sleep 901"); strings.Contains(shown.Raw, "CANARY") {
+			t.Errorf("the preview is %s", shown.Raw)
+		}
+		got := rig.Do(writer, planOf(confirm, steps...)).Want(t, "done")
+		if got.Get("undo.#.subaction").Raw != `["up","rollback","destroy"]` || got.Get("steps.0.result.hint").Exists() {
+			t.Errorf("the result is %s", got.Raw)
+		}
+	})
 }
 
 func TestAStepThatWouldDoMoreThanWasShownStopsThePlan(t *testing.T) {

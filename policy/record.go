@@ -86,7 +86,7 @@ func (s *step) entry(event audit.Event) audit.Entry {
 	}
 	if s.in != nil {
 		entry.Target = fit.Text(masker.Text(s.in.ID), 100)
-		entry.Params = fit.JSON(masker.JSON(s.in.Params()), maxParams, "cut", 0)
+		entry.Params = fit.JSON(masker.JSON(s.recordedParams()), maxParams, "cut", 0)
 	}
 	targets := s.targets()
 	for _, t := range targets[:min(len(targets), maxTargets)] {

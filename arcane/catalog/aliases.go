@@ -109,4 +109,16 @@ func PickEnvironment(ref string, envs []Environment) (Environment, error) {
 func Unmarshal(doc []byte, out any) error { return op.Unmarshal(doc, out) }
 
 // Merge returns one JSON object with the members of each, in order.
-func Merge(objects ...jsontext.Value) jsontext.Value { return op.Merge(objects...) }
+func Merge(objects ...jsontext.Value) jsontext.Value {
+	merged := jsontext.Value{'{'}
+	for _, object := range objects {
+		if len(object) <= 2 || object[0] != '{' {
+			continue
+		}
+		if len(merged) > 1 {
+			merged = append(merged, ',')
+		}
+		merged = append(merged, object[1:len(object)-1]...)
+	}
+	return append(merged, '}')
+}

@@ -90,6 +90,18 @@ type page struct {
 	Unreachable map[string]string `json:"unreachable,omitempty"`
 }
 
+// A pickedRow is the fields of a row that the caller asked for.
+type pickedRow struct {
+	Name   jsontext.Value `json:"name,omitzero"`
+	Fields jsontext.Value `json:",embed"`
+}
+
+// A placedRow is a row of a list that covers several environments or servers.
+type placedRow struct {
+	origin
+	Row jsontext.Value `json:",embed"`
+}
+
 func paginate(ctx context.Context, s *Session, in *Input, rows []row, unreachable map[string]string) (jsontext.Value, error) {
 	rows = arrange(s, in, rows)
 	out := page{Total: len(rows), Note: s.Caveat, Unreachable: unreachable}
@@ -117,16 +129,17 @@ func paginate(ctx context.Context, s *Session, in *Input, rows []row, unreachabl
 		case len(in.Fields) > 0:
 			// A row stays recognisable, whatever fields were asked for.
 			short := arcane.Encode(r.short)
-			picked, found := pickFields(s, in.Fields, r.whole, short)
-			if name, named := pickFields(s, []string{"name"}, short); named && !slices.Contains(in.Fields, "name") {
-				picked = Merge(name, picked)
+			fields, found := pickFields(s, in.Fields, r.whole, short)
+			picked := pickedRow{Fields: fields}
+			if name := gjson.GetBytes(s.Mask.JSON(short), "name"); name.Exists() && !slices.Contains(in.Fields, "name") {
+				picked.Name = jsontext.Value(name.Raw)
 			}
 			item, anyField = picked, anyField || found
 		case in.Full && r.whole != nil:
 			item = r.whole
 		}
 		if r.env != "" || r.server != "" {
-			item = Merge(arcane.Encode(origin{r.env, r.server}), arcane.Encode(item))
+			item = placedRow{origin{r.env, r.server}, arcane.Encode(item)}
 		}
 		out.Items[i] = item
 	}

@@ -158,21 +158,6 @@ func follow(at gjson.Result, path string) (value string) {
 	return value
 }
 
-// Merge returns one JSON object with the members of each, in order.
-func Merge(objects ...jsontext.Value) jsontext.Value {
-	merged := jsontext.Value{'{'}
-	for _, object := range objects {
-		if len(object) <= 2 || object[0] != '{' {
-			continue
-		}
-		if len(merged) > 1 {
-			merged = append(merged, ',')
-		}
-		merged = append(merged, object[1:len(object)-1]...)
-	}
-	return append(merged, '}')
-}
-
 // ShortTime writes one of Arcane's times in UTC to the second, and "never" as "".
 func ShortTime(stamp string) string {
 	t, err := time.Parse(time.RFC3339Nano, stamp)

@@ -30,7 +30,7 @@ func (p Prepared) Undo(envID string, resultJSON jsontext.Value) (call *arcane.Ne
 	was, safetyCopy := preview.Get("state").Str, result.Get("safetyBackupId").Str
 	wasUp := was == "running" || was == "restarting" || was == "paused"
 	switch name := p.Op.Name; {
-	case name == "container.start" && wasUp, name == "container.stop" && !wasUp, name == "project.down" && !preview.Get("removes.0").Exists():
+	case name == "container.start" && wasUp, name == "container.stop" && !wasUp, name == "project.down" && !result.Get("removed.0").Exists():
 		return nil, false // It was already so.
 	case opposites[name] != "":
 		return next(opposites[name]), true
