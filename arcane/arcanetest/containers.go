@@ -16,7 +16,10 @@ func isInternal(k *docker.Container) bool { return k.Labels[internalLabel] == "t
 
 // visibleContainers is newest first, as Docker lists them.
 func (c *call) visibleContainers() []*docker.Container {
-	visible := docker.Filter(c.host.Containers, func(k *docker.Container) bool { return c.flag("includeInternal") || !isInternal(k) })
+	visible := docker.Filter(c.host.Containers, func(k *docker.Container) bool {
+		hidden := k.Labels["com.getarcaneapp.arcane.hidden"] == "true" && c.isAtLeast("2.9")
+		return (c.flag("includeInternal") || !isInternal(k)) && (c.flag("includeHidden") || !hidden)
+	})
 	slices.Reverse(visible)
 	return visible
 }
@@ -90,7 +93,7 @@ func (c *call) containerDetails(k *docker.Container) obj {
 	state := obj{"status": k.State, "running": k.Alive(), "startedAt": k.StartedAt, "finishedAt": k.FinishedAt}.opt(obj{"exitCode": k.ExitCode})
 	config := obj{"env": k.Env}.opt(obj{"cmd": k.Cmd, "entrypoint": k.Entrypoint, "user": k.User, "workingDir": k.WorkingDir})
 	if k.Check != nil {
-		config["healthcheck"] = obj{"test": k.Check.Test}.opt(obj{"interval": k.Check.Interval, "retries": k.Check.Retries})
+		config["healthcheck"] = obj{"test": k.Check.Test}.opt(obj{"startPeriod": k.Check.StartPeriod, "interval": k.Check.Interval, "retries": k.Check.Retries})
 	}
 	if k.Health.Status != "" {
 		state["health"] = obj{"status": k.Health.Status, "failingStreak": k.Health.FailingStreak}.opt(obj{

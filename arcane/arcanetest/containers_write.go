@@ -151,7 +151,8 @@ func deleteContainer(c *call) (any, error) {
 	})
 }
 
-// recreate goes through Compose when the container belongs to a project that Arcane knows.
+// recreate goes through Compose when the container belongs to a project that Arcane knows. That stops
+// the service and deploys the whole project. Only from 2.0 on does it insist on a new container.
 func (c *call) recreate(k *docker.Container) (*docker.Container, error) {
 	p, service := c.projectOf(k), k.Labels[docker.ServiceLabel]
 	if p == nil {
@@ -164,7 +165,11 @@ func (c *call) recreate(k *docker.Container) (*docker.Container, error) {
 	if _, err := model.GetService(service); err != nil {
 		return nil, err
 	}
-	if err := c.host.Up(model, docker.UpOptions{Only: service, ForceRecreate: true, Wait: c.pause}); err != nil {
+	for _, replica := range c.host.InProject(model.Name, service) {
+		c.host.Stop(replica)
+	}
+	up := docker.UpOptions{Only: service, ForceRecreate: c.isAtLeast("2.0"), RecreateVolumes: !c.isAtLeast("2.7"), Wait: c.pause}
+	if err := c.host.Up(model, up); err != nil {
 		return nil, err
 	}
 	return c.host.Container(k.Name)

@@ -54,12 +54,12 @@ func (c *call) deploy(id string, o deployOptions) error {
 		return err
 	}
 	for _, name := range model.ServiceNames() {
-		if err := c.prepareImage(p, model.Services[name], o.PullPolicy); err != nil {
+		if err := c.prepareImage(p, model.Services[name], cmp.Or(o.PullPolicy, c.pullPolicy)); err != nil {
 			return fmt.Errorf("failed to prepare project images for deploy: %w", err)
 		}
 	}
 	c.progress(obj{"type": "deploy", "phase": "begin"}, "Deploying "+model.Name)
-	up := docker.UpOptions{ForceRecreate: o.ForceRecreate, RemoveOrphans: o.RemoveOrphans || p.sync != nil, Wait: c.pause}
+	up := docker.UpOptions{ForceRecreate: o.ForceRecreate, RemoveOrphans: o.RemoveOrphans || p.sync != nil, RecreateVolumes: !c.isAtLeast("2.7"), Wait: c.pause}
 	if err := c.host.Up(model, up); err != nil {
 		return fmt.Errorf("failed to deploy project: %w", err)
 	}
@@ -169,7 +169,8 @@ func restartProject(c *call) (any, error) {
 		only = strings.Split(only[0], ",")
 	}
 	for _, k := range c.host.InProject(model.Name, "") {
-		if c.dialect >= V27 && len(only) > 0 && !slices.Contains(only, k.Labels[docker.ServiceLabel]) {
+		_, active := model.Services[k.Labels[docker.ServiceLabel]]
+		if k.IsOneOff() || c.dialect >= V27 && (!active || len(only) > 0 && !slices.Contains(only, k.Labels[docker.ServiceLabel])) {
 			continue
 		}
 		if err := c.host.Restart(k); err != nil {

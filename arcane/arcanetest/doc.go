@@ -37,7 +37,7 @@
 // # Where it departs from a real host
 //
 // Dialect 1.20 follows a running Arcane; the later ones follow its documents and source, and were never compared
-// with a server. Volumes hold no links, Compose follows no include or extends, a prune knows no
+// with a server. Volumes hold no links, a sync does not swap the project's folder, a prune knows no
 // "olderThan", and a sync runs only when asked. A crash loop is always found restarting, where a real one is
 // sometimes found running. Work that Arcane does in the background takes 100 ms.
 //

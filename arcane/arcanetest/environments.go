@@ -24,6 +24,7 @@ type environment struct {
 type host struct {
 	diskPercent *int // nil until SetDiskUse
 	*docker.Engine
+	server           *Server
 	name, url, token string
 	offline          bool
 

@@ -2,9 +2,12 @@ package arcanetest
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest/internal/docker"
@@ -15,6 +18,8 @@ type gitSync struct {
 	repository                                            *repository
 	auto, wholeDirectory                                  bool
 	interval                                              int
+	mode                                                  string
+	files                                                 []string
 	status, failure, commit                               string
 	syncedAt, createdAt, updatedAt                        time.Time
 }
@@ -31,7 +36,10 @@ func (c *call) syncRow(g *gitSync) obj {
 		"branch": g.branch, "composePath": g.composePath, "targetType": "project", "projectName": g.projectName,
 		"syncInterval": g.interval, "syncDirectory": g.wholeDirectory, "maxSyncFiles": 500, "maxSyncTotalSize": 50 << 20,
 		"maxSyncBinarySize": 10 << 20, "createdAt": g.createdAt, "updatedAt": g.updatedAt,
-	}).opt(obj{"projectId": g.projectID})
+	}).opt(obj{"projectId": g.projectID, "mode": g.mode})
+	if g.files != nil {
+		row["syncedFiles"] = string(must(json.Marshal(g.files)))
+	}
 	c.since(V27, row, obj{"preDeployNetworkMode": "none", "preDeployTimeoutSec": 60})
 	return c.since(V30, row, obj{"backupPending": false})
 }
@@ -73,10 +81,11 @@ func (c *call) editSync(g *gitSync, verb string, required ...string) error {
 		Auto         *bool    `json:"autoSync"`
 		Interval     *int     `json:"syncInterval"`
 		Directory    *bool    `json:"syncDirectory"`
+		Mode         *string  `json:"mode" from:"3.0"`
 		_            struct{} `also:"maxSyncBinarySize maxSyncFiles maxSyncTotalSize targetType"`
 		_            struct{} `also:"preDeployEnv preDeployExtraMounts preDeployNetworkMode preDeployRunnerImage" from:"2.7"`
 		_            struct{} `also:"preDeployScriptPath preDeployTimeoutSec" from:"2.7"`
-		_            struct{} `also:"backupDirectory backupOnSave backupPaths composeOverridePath envContent mode" from:"3.0"`
+		_            struct{} `also:"backupDirectory backupOnSave backupPaths composeOverridePath envContent" from:"3.0"`
 		_            struct{} `also:"projectId pullImageAfterSync redeployAfterSync" from:"3.0"`
 	}
 	if err := c.decode(&body, required...); err != nil {
@@ -90,6 +99,7 @@ func (c *call) editSync(g *gitSync, verb string, required ...string) error {
 		return causeless(verb + " GitOps sync")
 	}
 	set(&g.name, body.Name)
+	set(&g.mode, body.Mode)
 	set(&g.branch, body.Branch)
 	set(&g.composePath, body.ComposePath)
 	set(&g.projectName, body.ProjectName)
@@ -159,6 +169,11 @@ func (c *call) checkOut(g *gitSync) error {
 	if err != nil {
 		return err
 	}
+	if p, err := c.host.project(g.projectID); err == nil && g.mode == "backup" {
+		c.git.commit(docker.Files{g.composePath: p.files[docker.ComposeFile]})
+		g.commit = c.git.head
+		return nil
+	}
 	compose, ok := tree[g.composePath]
 	if !ok {
 		return fmt.Errorf("compose file not found: %s", g.composePath)
@@ -166,6 +181,11 @@ func (c *call) checkOut(g *gitSync) error {
 	files := docker.Files{docker.ComposeFile: compose}
 	if env, ok := tree[path.Join(path.Dir(g.composePath), docker.EnvFile)]; ok {
 		files[docker.EnvFile] = env
+	}
+	for name, content := range tree {
+		if relative, inside := strings.CutPrefix("/"+name, strings.TrimSuffix(path.Dir("/"+g.composePath), "/")+"/"); inside && g.wholeDirectory && name != g.composePath {
+			files[relative] = content
+		}
 	}
 	p, err := c.host.project(g.projectID)
 	if err != nil {
@@ -176,12 +196,12 @@ func (c *call) checkOut(g *gitSync) error {
 	}
 	merged := maps.Clone(p.files)
 	maps.Copy(merged, files)
-	if _, err := docker.Load(p.name, p.path(), merged); err != nil {
-		return fmt.Errorf("failed to update project files: invalid compose file: %w", err)
+	if err := p.validate(merged); err != nil {
+		return fmt.Errorf("failed to update project files: %w", err)
 	}
 	redeploy := !maps.Equal(merged, p.files) && projectStatus(c.runtime(p, true)) != "stopped"
 	maps.Copy(p.files, files)
-	g.commit = c.git.head
+	g.commit, g.files = c.git.head, slices.Sorted(maps.Keys(files))
 	if redeploy {
 		if err := c.redeploy(p.id, deployOptions{}); err != nil && c.dialect >= V27 {
 			return fmt.Errorf("redeploy failed: %w", err)

@@ -25,21 +25,36 @@ type project struct {
 	createdAt, updatedAt time.Time
 	sync                 *gitSync
 
-	model     *types.Project // the last that loaded
-	modelFrom docker.Files
+	server *Server
+	// envLocked says that Arcane may not read the .env file.
+	envLocked bool
+
+	model      *types.Project // the last that loaded
+	modelFrom  docker.Files
+	modelRules docker.Rules
 }
 
 func (p *project) path() string { return projectsRoot + "/" + p.folder }
 
 func (p *project) load() (*types.Project, error) {
-	if p.model != nil && p.model.WorkingDir == p.path() && maps.Equal(p.modelFrom, p.files) {
+	if p.model != nil && p.model.WorkingDir == p.path() && p.modelRules == p.server.loadRules() && maps.Equal(p.modelFrom, p.files) {
 		return p.model, nil
 	}
-	model, err := docker.Load(p.name, p.path(), p.files)
+	model, err := docker.Load(p.name, p.path(), p.files, p.server.loadRules())
 	if err == nil {
-		p.model, p.modelFrom = model, maps.Clone(p.files)
+		p.model, p.modelFrom, p.modelRules = model, maps.Clone(p.files), p.server.loadRules()
 	}
 	return model, err
+}
+
+// validate is Arcane's check of files that it is about to save.
+func (p *project) validate(files docker.Files) error {
+	rules := p.server.loadRules()
+	rules.StubsIncludes = true
+	if _, err := docker.Load(p.name, p.path(), files, rules); err != nil {
+		return fmt.Errorf("invalid compose file: %w", err)
+	}
+	return nil
 }
 
 // shown is what reads report: when the files are broken, what last loaded.
@@ -62,7 +77,7 @@ func (c *call) projectOf(k *docker.Container) *project {
 }
 
 func (h *host) adopt(name, folder string) *project {
-	p := &project{id: newUUID(), name: name, folder: folder, files: h.folders[folder], createdAt: h.Now, updatedAt: h.Now}
+	p := &project{id: newUUID(), name: name, folder: folder, files: h.folders[folder], createdAt: h.Now, updatedAt: h.Now, server: h.server}
 	h.projects = append(h.projects, p)
 	return p
 }
@@ -126,6 +141,7 @@ func (c *call) projectRow(p *project, services []obj) obj {
 	}
 	if p.sync != nil {
 		row["gitOpsManagedBy"] = p.sync.id
+		row.opt(obj{"gitOpsSyncMode": p.sync.mode})
 	}
 	return c.since(V28, row, obj{"tags": []obj{}})
 }
@@ -167,7 +183,11 @@ func (c *call) projectDetails(p *project, parts int) obj {
 	}
 	if parts&withFiles != 0 {
 		details.opt(obj{"composeContent": p.files[docker.ComposeFile], "envContent": p.files[docker.EnvFile]})
-		if override := p.files[docker.OverrideFile]; override != "" {
+		if p.envLocked {
+			delete(details, "envContent")
+			c.since(V30, details, obj{"configurationError": obj{"code": "env_file_unreadable", "path": p.path() + "/.env", "uid": 1000, "gid": 1000, "blocksOperations": true}})
+		}
+		if override := p.files[docker.OverrideFile]; override != "" && c.isAtLeast("2.4") {
 			c.since(V27, details, obj{"overrideContent": override, "overrideFileName": docker.OverrideFile})
 		}
 	}

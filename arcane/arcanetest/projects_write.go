@@ -62,13 +62,12 @@ func (c *call) addProject(name string, files docker.Files) (*project, error) {
 	for n := 1; c.host.folders[folder] != nil; n++ {
 		folder = fmt.Sprintf("%s-%d", folderFor(name), n)
 	}
-	draft := &project{name: name, folder: folder, files: files}
-	if _, err := draft.load(); err != nil {
-		return nil, fmt.Errorf("invalid compose file: %w", err)
+	draft := &project{name: name, folder: folder, server: c.Server}
+	if err := draft.validate(files); err != nil {
+		return nil, err
 	}
 	c.host.folders[folder] = files
 	p := c.host.adopt(name, folder)
-	p.model, p.modelFrom = draft.model, draft.modelFrom
 	c.event("project.create", p.id, p.name)
 	return p, nil
 }
@@ -92,6 +91,9 @@ func updateProject(c *call) (any, error) {
 	if err != nil {
 		return refuse("%v", err)
 	}
+	if p.envLocked {
+		body.Env = nil // Arcane only logs that it skips the file.
+	}
 	files := maps.Clone(p.files)
 	for name, content := range map[string]*string{docker.ComposeFile: body.Compose, docker.EnvFile: body.Env, docker.OverrideFile: body.Override} {
 		if content != nil {
@@ -99,8 +101,8 @@ func updateProject(c *call) (any, error) {
 		}
 	}
 	if body.Compose != nil || body.Override != nil {
-		if _, err := docker.Load(p.name, p.path(), files); err != nil {
-			return refuse("invalid compose file: %v", err)
+		if err := p.validate(files); err != nil {
+			return refuse("%v", err)
 		}
 	}
 	if body.Name != nil && *body.Name != "" && *body.Name != p.name {

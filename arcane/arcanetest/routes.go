@@ -10,13 +10,19 @@ type route struct {
 
 // lifetimes limits the classic form of an operation to the dialects from the first, up to but without the second.
 var lifetimes = map[string][2]Dialect{
-	"volume.browse":    {V120, V28},
-	"volume.workspace": {V28, V30},
-	"volume.content":   {V120, V28},
-	"volume.file":      {V28, V30},
-	"image.tag":        {V27, V30},
-	"activity.list":    {V27, V30},
-	"activity.get":     {V27, V30},
+	"volume.browse":           {V120, V28},
+	"volume.workspace":        {V28, V30},
+	"volume.content":          {V120, V28},
+	"volume.file":             {V28, V30},
+	"project.files":           {V120, V28},
+	"project.file":            {V120, V28},
+	"project.write-file":      {V120, V28},
+	"project.workspace":       {V28, V30},
+	"project.workspace-file":  {V28, V30},
+	"project.write-workspace": {V28, V30},
+	"image.tag":               {V27, V30},
+	"activity.list":           {V27, V30},
+	"activity.get":            {V27, V30},
 }
 
 // public operations need no key.
@@ -60,6 +66,12 @@ func init() {
 		{"project.runtime", "GET @/projects/{projectId}/runtime", "=", getProject(withRuntime)},
 		{"project.updates", "GET @/projects/{projectId}/updates", "=", getProject(withServices | withUpdates)},
 		{"project.update", "PUT @/projects/{projectId}", "PATCH @/projects/{projectId}", updateProject},
+		{"project.files", "GET @/projects/{projectId}/files", "", listProjectFiles},
+		{"project.file", "GET @/projects/{projectId}/file", "", getProjectFile},
+		{"project.write-file", "PUT @/projects/{projectId}/includes", "", writeProjectFile},
+		{"project.workspace", "GET @/projects/{projectId}/workspace", "=", getWorkspace},
+		{"project.workspace-file", "GET @/projects/{projectId}/workspace/file", "=", getWorkspaceFile},
+		{"project.write-workspace", "PUT @/projects/{projectId}/workspace", "PATCH @/projects/{projectId}/workspace", writeWorkspace},
 		{"project.destroy", "DELETE @/projects/{projectId}/destroy", "DELETE @/projects/{projectId}", destroyProject},
 		{"project.up", "POST @/projects/{projectId}/up", "POST @/projects/{projectId}/deploy?action=up", upProject},
 		{"project.redeploy", "POST @/projects/{projectId}/redeploy", "POST @/projects/{projectId}/deploy?action=redeploy", redeployProject},

@@ -64,7 +64,7 @@ func (s *Server) addHost(id, name, url, token string) *host {
 		Engine: docker.New(&s.images, s.now), name: name, url: url, token: token,
 		checks: map[string]*updateCheck{}, scans: map[string]*scan{},
 	}
-	h.folders = h.Folders
+	h.folders, h.server = h.Folders, s
 	s.hosts = append(s.hosts, h)
 	s.environments = append(s.environments, &environment{id: id, name: name, url: url, token: token, status: "online", enabled: true, lastSeen: s.now})
 	return h
@@ -93,7 +93,7 @@ func (s *Server) seedProject(h *host, name, compose, env string) {
 	c := &call{Server: s, host: h, target: target{envID: localID}}
 	p := must(c.addProject(name, docker.Files{docker.ComposeFile: compose, docker.EnvFile: env}))
 	wait := func() bool { s.advance(s.now.Add(time.Second)); return true }
-	if h.Up(p.model, docker.UpOptions{Wait: wait}) == nil {
+	if h.Up(must(p.load()), docker.UpOptions{Wait: wait}) == nil {
 		c.event("project.deploy", p.id, p.name)
 	}
 	wait()

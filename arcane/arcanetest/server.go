@@ -47,6 +47,7 @@ type Server struct {
 	now          time.Time
 	dialect      Dialect
 	version      string
+	pullPolicy   string // the setting defaultDeployPullPolicy
 	backupVolume string
 	images       docker.Registry
 	git          gitServer

@@ -58,6 +58,7 @@ func tour(c client) {
 	for _, id := range []string{project, c.projectID("shop"), c.projectID("worker")} {
 		each(id, "project.get", "project.compose", "project.runtime", "project.updates")
 	}
+	tourProjectFiles(c, project)
 	each("", "project.list", "project.counts")
 	c.ok("project.destroy", `{"removeFiles":true,"removeVolumes":true}`, project)
 	each("built-app", "image.delete")
@@ -111,6 +112,23 @@ func tour(c client) {
 			equal(c.t, e.path, c.send(e.method, c.url(e, arg), "", "").status, 200)
 		}
 	}
+}
+
+func tourProjectFiles(c client, project string) {
+	if c.sim.Dialect() < V28 {
+		c.ok("project.write-file", `{"relativePath":"conf/a","content":"one"}`, project)
+		equal(c.t, "the listing", c.ok("project.files", "", project).get("data.directoryFiles.0.relativePath"), "conf/a")
+		equal(c.t, "the file", c.ok("project.file", "", project, "relativePath=conf/a").get("data.content"), "one")
+		return
+	}
+	manifest := `{"fileTreeRevision":"` + c.ok("project.workspace", "", project).get("data.fileTreeRevision") + `",` +
+		`"fileChanges":[{"operation":"create_file","relativePath":"conf/a","uploadIndex":0}]}`
+	form := "--x\r\nContent-Disposition: form-data; name=manifest\r\n\r\n" + manifest + "\r\n--x\r\nContent-Disposition: form-data; name=files; filename=a\r\n\r\none\r\n--x--\r\n"
+	write := c.endpoint("project.write-workspace")
+	for _, want := range []int{200, 409} { // The second time the tree has changed.
+		equal(c.t, "the write's status", c.send(write.method, c.url(write, project), "multipart/form-data; boundary=x", form).status, want)
+	}
+	equal(c.t, "the file", c.ok("project.workspace-file", "", project, "relativePath=conf/a").get("data.content"), "one")
 }
 
 func (c client) addSync() (repository, sync string) {

@@ -185,6 +185,12 @@ func volumeWorkspaceFile(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !isText(content) {
+		return data(obj{
+			"path": "/" + name, "relativePath": name, "name": path.Base(name), "mimeType": http.DetectContentType([]byte(content)), "size": len(content),
+			"editable": false, "readOnlyReason": "binary",
+		})
+	}
 	return data(obj{
 		"path": "/" + name, "relativePath": name, "name": path.Base(name), "mimeType": "text/plain; charset=utf-8", "size": len(content), "editable": true,
 	}.opt(obj{"content": content}))

@@ -118,6 +118,9 @@ func (e *Engine) Create(spec Spec) (*Container, error) {
 	if len(c.Networks) == 0 {
 		c.Networks = []string{"bridge"}
 	}
+	if name, shares := strings.CutPrefix(c.Networks[0], "container:"); shares && e.named(name) != nil {
+		c.Networks = []string{"container:" + e.named(name).ID}
+	}
 	if !slices.ContainsFunc(c.Env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") }) {
 		c.Env = append(slices.Clone(c.Env), DefaultPath)
 	}
@@ -148,6 +151,13 @@ func (e *Engine) Start(c *Container) error {
 	for _, name := range c.Networks {
 		if _, err := e.Network(name); err != nil && !strings.Contains(name, ":") {
 			return err
+		}
+	}
+	if ref, shares := strings.CutPrefix(c.Networks[0], "container:"); shares {
+		if carrier, err := e.Container(ref); err != nil {
+			return err
+		} else if carrier.State != Running {
+			return refusal("cannot join network of a non running container: %s", carrier.ID)
 		}
 	}
 	if err := e.publish(c); err != nil {
@@ -231,7 +241,14 @@ func (e *Engine) Recreate(old *Container) (*Container, error) {
 	}
 	wasAlive := old.Alive()
 	e.Discard(old)
-	c, err := e.Create(old.Spec)
+	spec := old.Spec
+	spec.Mounts = slices.Clone(spec.Mounts)
+	for i, m := range spec.Mounts {
+		if v, err := e.Volume(m.Source); err == nil && v.Anonymous {
+			spec.Mounts[i].Source = "" // The settings say only where it has one, so it gets a new one.
+		}
+	}
+	c, err := e.Create(spec)
 	if err != nil || !wasAlive {
 		return c, err
 	}

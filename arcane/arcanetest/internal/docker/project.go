@@ -2,7 +2,6 @@ package docker
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -13,9 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/loader"
-	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
 )
 
@@ -33,57 +30,16 @@ const (
 // ProjectName is the name that Compose gives to a project.
 func ProjectName(name string) string { return loader.NormalizeProjectName(name) }
 
-// Load parses and interpolates a project. It reads only from files, so include and extends are not followed.
-func Load(name, dir string, files Files) (*types.Project, error) {
-	env, err := dotenv.Parse(strings.NewReader(files[EnvFile]))
-	if err != nil {
-		return nil, fmt.Errorf("parse provided env content: parse env: %w", err)
-	}
-	details := types.ConfigDetails{WorkingDir: dir, Environment: env}
-	for _, name := range []string{ComposeFile, OverrideFile} {
-		// Empty content would make the loader look on the real disk.
-		if name == ComposeFile || files[name] != "" {
-			file := types.ConfigFile{Filename: path.Join(dir, name), Content: []byte(cmp.Or(files[name], "{}"))}
-			details.ConfigFiles = append(details.ConfigFiles, file)
-		}
-	}
-	project, err := loader.LoadWithContext(context.Background(), details, func(o *loader.Options) {
-		o.SetProjectName(ProjectName(name), false)
-		o.SkipInclude, o.SkipExtends, o.SkipResolveEnvironment, o.SkipResolveLabels = true, true, true, true
-		o.Interpolate.Substitute = func(text string, lookup template.Mapping) (string, error) {
-			return template.SubstituteWithOptions(text, lookup, template.WithoutLogging)
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	for name, service := range project.Services {
-		merged := types.MappingWithEquals{}
-		for _, file := range service.EnvFiles {
-			values, err := dotenv.Parse(strings.NewReader(files[strings.TrimPrefix(file.Path, dir+"/")]))
-			if err != nil {
-				return nil, err
-			}
-			merged.OverrideBy(types.Mapping(values).ToMappingWithEquals())
-		}
-		service.Environment = merged.OverrideBy(service.Environment)
-		service.Image = cmp.Or(service.Image, project.Name+"-"+name)
-		project.Services[name] = service
-	}
-	return project, nil
-}
-
 // serviceSpec is the container that Compose makes as replica number n of a service.
 func serviceSpec(p *types.Project, s types.ServiceConfig, n int) Spec {
-	config, _ := json.Marshal(s)
 	spec := Spec{
 		Name: cmp.Or(s.ContainerName, fmt.Sprintf("%s-%s-%d", p.Name, s.Name, n)), Image: s.Image,
 		Entrypoint: s.Entrypoint, Cmd: s.Command, Env: s.Environment.ToMapping().Values(), Restart: s.Restart,
 		User: s.User, WorkingDir: s.WorkingDir, Privileged: s.Privileged, TTY: s.Tty, Check: healthcheck(s.HealthCheck),
 		Labels: map[string]string{
-			ProjectLabel: p.Name, ServiceLabel: s.Name, hashLabel: fmt.Sprintf("%x", sha256.Sum256(config)),
+			ProjectLabel: p.Name, ServiceLabel: s.Name, hashLabel: serviceHash(s),
 			ProjectLabel + ".working_dir":         p.WorkingDir,
-			ProjectLabel + ".config_files":        path.Join(p.WorkingDir, ComposeFile),
+			ProjectLabel + ".config_files":        strings.Join(p.ComposeFiles, ","),
 			"com.docker.compose.container-number": strconv.Itoa(n),
 			"com.docker.compose.depends_on":       dependsOnLabel(s),
 			"com.docker.compose.oneoff":           "False",
@@ -98,6 +54,11 @@ func serviceSpec(p *types.Project, s types.ServiceConfig, n int) Spec {
 	for _, v := range s.Volumes {
 		spec.Mounts = append(spec.Mounts, Mount{cmp.Or(p.Volumes[v.Source].Name, v.Source), v.Target, v.ReadOnly})
 	}
+	for target, object := range fileObjects(p, s) {
+		if object.File != "" {
+			spec.Mounts = append(spec.Mounts, Mount{object.File, target, true})
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.Networks)) {
 		spec.Networks = append(spec.Networks, p.Networks[key].Name)
 	}
@@ -105,6 +66,33 @@ func serviceSpec(p *types.Project, s types.ServiceConfig, n int) Spec {
 		spec.Networks = []string{s.NetworkMode}
 	}
 	return spec
+}
+
+func hashOf(definition any) string {
+	encoded, _ := json.Marshal(definition)
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
+}
+
+// serviceHash leaves out what Compose does not recreate a container for.
+func serviceHash(s types.ServiceConfig) string {
+	s.Build, s.PullPolicy, s.Scale, s.DependsOn, s.Profiles = nil, "", nil, nil, nil
+	if s.Deploy != nil {
+		s.Deploy = new(*s.Deploy)
+		s.Deploy.Replicas = nil
+	}
+	return hashOf(s)
+}
+
+// fileObjects returns a service's configs and secrets, by the path at which it has them.
+func fileObjects(p *types.Project, s types.ServiceConfig) map[string]types.FileObjectConfig {
+	objects := map[string]types.FileObjectConfig{}
+	for _, config := range s.Configs {
+		objects[cmp.Or(config.Target, "/"+config.Source)] = types.FileObjectConfig(p.Configs[config.Source])
+	}
+	for _, secret := range s.Secrets {
+		objects[cmp.Or(secret.Target, path.Join("/run/secrets", secret.Source))] = types.FileObjectConfig(p.Secrets[secret.Source])
+	}
+	return objects
 }
 
 func dependsOnLabel(s types.ServiceConfig) string {
