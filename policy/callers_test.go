@@ -106,7 +106,7 @@ func callerKinds() map[string]callerKind {
 	token := func(name string, scopes auth.Scopes) auth.Principal {
 		return auth.Principal{Name: "token:" + name, Scopes: scopes}
 	}
-	onlyReads := func(op *catalog.Operation) string { return when(isWrite(op), "forbidden") }
+	onlyReads := func(op *catalog.Operation) string { return when(isWrite(op) || op.ShowsContent, "forbidden") }
 	onlyHelp := func(op *catalog.Operation) string { return when(op.Name != "help", "forbidden") }
 	nothing := func(*catalog.Operation) string { return "" }
 	return map[string]callerKind{

@@ -110,6 +110,9 @@ func (r *request) refusal(op *catalog.Operation) error {
 	if need := scopeFor(op); !r.who.Scopes.Has(need) {
 		return lacksScope(r.who, need)
 	}
+	if op.ShowsContent && !r.who.Scopes.Has(auth.Write) && !r.who.Scopes.Has(auth.Secrets) {
+		return lacksScope(r.who, auth.Write).WithHint("A file's content needs the write or the secrets scope. project.files and volume.browse list files without it.")
+	}
 	return r.callerRules.JudgeOperation(op).Err()
 }
 

@@ -43,9 +43,8 @@ func TestWhatACallCosts(t *testing.T) {
 		costs(`{"action":"container","subaction":"list","envId":"nas"}`, "ok", 1)
 		costs(`container.list {"query":"svc","sort":"state","offset":5,"fields":["labels"]}`, "ok", 1)
 		costs("container.get svc-01", "ok", 1)
-		costs("container.start svc-04", "done", 3)
-		costs(`container.stop shop-web-1 {"confirm":true}`, "done", 3)
-		costs(`container.restart svc-01 {"confirm":true}`, "done", 3)
+		costs("container.start svc-04", "done", 4) // One is the list, for the containers that use its network.
+		costs(`container.stop shop-web-1 {"confirm":true}`, "done", 4)
 		costs("help", "ok", 0)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/diagnose"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/environment"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/event"
+	"github.com/rarcane-go/rarcane/arcane/internal/ops/file"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/gitops"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/image"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/imageupdate"
@@ -39,6 +40,7 @@ var operations = sync.OnceValue(func() *op.Set {
 	set.Add(image.Operations()...)
 	set.Add(network.Operations()...)
 	set.Add(volume.Operations()...)
+	set.Add(file.Operations()...)
 	set.Add(system.Operations()...)
 	set.Add(prune.Operations()...)
 	set.Add(backup.Operations()...)

@@ -33,6 +33,8 @@ type Service struct {
 	// Inactive marks a service that a deploy leaves out, because none of its profiles is on.
 	Inactive   bool
 	PullPolicy string
+	// RestartsWithOthers says that it is restarted when a service that it depends on is made anew.
+	RestartsWithOthers bool
 	// BuildContext is the folder that it is built from, if that lies within the project's.
 	BuildContext string
 	// FollowsTags says that Arcane's own updater would move it to a newer tag.
@@ -92,6 +94,7 @@ func (m *model) summarize(name string, c types.ServiceConfig) Service {
 	}
 	for other, dependency := range c.DependsOn {
 		s.DependsOn[other] = dependency.Condition
+		s.RestartsWithOthers = s.RestartsWithOthers || dependency.Restart
 	}
 	for _, spec := range containerSpecs(c) {
 		m.addConnections(&s, spec)

@@ -15,7 +15,7 @@ var (
 		arcane.V28: "GET /environments/{env}/volumes/{name}/workspace",
 		arcane.V3:  "GET /agents/{env}/volumes/{name}/workspace?{absolute}&path={relative}",
 	}
-	volumeFileRoute = arcane.Route{
+	VolumeFileRoute = arcane.Route{
 		arcane.V1:  "GET /environments/{env}/volumes/{name}/browse/content?path={absolute}",
 		arcane.V28: "GET /environments/{env}/volumes/{name}/workspace/file?{absolute}&relativePath={relative}",
 		arcane.V3:  "GET /agents/{env}/volumes/{name}/workspace/file?{absolute}&relativePath={relative}",
@@ -60,7 +60,7 @@ func ReadVolumeFolder(ctx context.Context, s *op.Session, volume, folder string)
 
 // ReadVolumeText returns a text file of up to 1 MiB, given as a clean absolute path.
 func ReadVolumeText(ctx context.Context, s *op.Session, volume, name string) ([]byte, error) {
-	reply, err := s.Arcane.Read(ctx, volumeFileRoute.At(s.Env.ID, volume, name, name[1:]))
+	reply, err := s.Arcane.Read(ctx, VolumeFileRoute.At(s.Env.ID, volume, name, name[1:]))
 	if err != nil {
 		return nil, err
 	}

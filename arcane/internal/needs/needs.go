@@ -54,12 +54,11 @@ func read(ctx context.Context, s *op.Session, wanted func(op.Target) bool) (Proj
 }
 
 func blueprintOf(ctx context.Context, s *op.Session, p inventory.Project) (stack.Blueprint, error) {
-	version, err := s.Arcane.Version(ctx)
+	st, err := stack.ReadByID(ctx, s, p.ID)
 	if err != nil {
 		return stack.Blueprint{}, err
 	}
-	text, err := stack.ReadProjectText(ctx, s, p.ID)
-	return stack.NewBlueprint(version.Dialect, p.Name, p.Path, text.Files), err
+	return st.Current, nil
 }
 
 // that returns the projects that need a thing. Of files that cannot be read

@@ -29,6 +29,9 @@ type Spec struct {
 	// HarmsNothing marks a write that stops, changes and removes nothing that
 	// exists. It may be aimed at a protected thing.
 	HarmsNothing bool
+	// ShowsContent marks a read of any file's content, which may hold a secret in a form
+	// that masking does not know. It needs the write or the secrets scope.
+	ShowsContent bool
 	// Local marks an operation that is answered without Arcane.
 	Local bool
 	// CoversServers marks a read without an environment that covers every server
@@ -80,7 +83,7 @@ func NewWrite[P any](spec Spec, prepare func(ctx context.Context, s *Session, id
 func declare[P any](spec Spec, class Class) *Operation {
 	op := &Operation{
 		Name: spec.Name, Summary: spec.Summary, Class: class, Env: spec.Env, ID: spec.ID, Route: spec.Route,
-		Gentle: spec.HarmsNothing, Local: spec.Local, CoversServers: spec.CoversServers, Rest: spec.HowToGetRest, Example: spec.Example,
+		Gentle: spec.HarmsNothing, ShowsContent: spec.ShowsContent, Local: spec.Local, CoversServers: spec.CoversServers, Rest: spec.HowToGetRest, Example: spec.Example,
 		paramsType: reflect.TypeFor[P](),
 	}
 	op.Kind = cmp.Or(spec.IDKind.String(), op.Action())

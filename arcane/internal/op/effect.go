@@ -15,6 +15,8 @@ const (
 	ReadsLogs
 	ReadsContainer
 	ReadsProject
+	ReadsProjectFiles
+	BrowsesVolume
 	CreatesProject
 	EditsProject
 	PullsProject
@@ -45,6 +47,8 @@ var effectOperations = [...]string{
 	ReadsLogs:          "container.logs",
 	ReadsContainer:     "container.get",
 	ReadsProject:       "project.get",
+	ReadsProjectFiles:  "project.compose",
+	BrowsesVolume:      "volume.browse",
 	CreatesProject:     "project.create",
 	EditsProject:       "project.update",
 	PullsProject:       "project.pull",

@@ -53,6 +53,7 @@ type Operation struct {
 	Implies []string
 	// Gentle is the Spec's HarmsNothing.
 	Gentle        bool
+	ShowsContent  bool
 	Local         bool
 	CoversServers bool
 	// Rest is the Spec's HowToGetRest.

@@ -44,10 +44,16 @@ func (st *Stack) JudgeAccess(change *op.Change, before, after Blueprint) {
 	// Whoever decides what such a service runs has its access.
 	for _, finding := range has {
 		was, existed := before.Service(finding.Service)
-		if is, _ := after.Service(finding.Service); existed && was.Digest != is.Digest {
+		if is, _ := after.Service(finding.Service); existed && (was.Digest != is.Digest || was.InlineDigest != is.InlineDigest) {
 			unjudged = append(unjudged, "it changes "+finding.Service+", which has host-level access")
 		}
+		for _, file := range after.Written {
+			if is, _ := after.Service(finding.Service); existed && (is.Mounts(file.Path) || is.BuildsFrom(file.Path)) {
+				change.HostAccess = append(change.HostAccess, finding.Service+" runs "+file.Path+", and has host-level access")
+			}
+		}
 	}
+	change.HostAccess = op.Distinct(change.HostAccess)
 	change.Unjudged = strings.Join(op.Distinct(unjudged), "; ")
 
 	for _, declared := range after.Model.Volumes {

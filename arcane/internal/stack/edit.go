@@ -1,35 +1,66 @@
 package stack
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/compose"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/mask"
 )
+
+// An Edit replaces one piece of text in a file, by default the compose file.
+type Edit struct {
+	Old  string `json:"old"`
+	New  string `json:"new"`
+	File string `json:"file,omitempty"`
+}
 
 // EditParams are the ways to change a project's files.
 type EditParams struct {
-	Edits           []compose.Edit    `json:"edits" doc:"replacements in the compose file as project.compose shows it; each old must match once" max:"100"`
+	Edits           []Edit            `json:"edits" doc:"replacements in the compose file as project.compose shows it, or in the other file that file names; each old must match once" max:"100"`
 	Env             map[string]string `json:"env" doc:".env keys to set; the others stay"`
 	UnsetEnv        []string          `json:"unsetEnv" doc:".env keys to remove"`
-	ComposeContent  *string           `json:"composeContent" doc:"the whole compose file; a placeholder keeps the value that it hides"`
+	Files           map[string]string `json:"files" doc:"other files to write whole, by path in the project's folder; a placeholder keeps the value that it hides" max:"50"`
+	ComposeContent  *string           `json:"composeContent" doc:"the whole compose file, likewise"`
 	EnvContent      *string           `json:"envContent" doc:"the whole .env file, likewise; \"\" empties it"`
-	OverrideContent *string           `json:"overrideContent" doc:"the whole override file, likewise; \"\" removes it; needs Arcane 2"`
-	Revision        string            `json:"revision" doc:"from project.compose; refuse if the files have changed since"`
+	OverrideContent *string           `json:"overrideContent" doc:"the whole override file, likewise; \"\" removes it; needs Arcane 2.4"`
+	Revision        string            `json:"revision" doc:"from project.compose or project.file, several joined by commas; refuse if those files have changed since"`
 }
 
+// IsEmpty reports whether the params change nothing.
 func (p *EditParams) IsEmpty() bool {
-	return len(p.Edits)+len(p.Env)+len(p.UnsetEnv) == 0 && p.ComposeContent == nil && p.EnvContent == nil && p.OverrideContent == nil
+	return len(p.Edits)+len(p.Env)+len(p.UnsetEnv)+len(p.Files) == 0 && p.ComposeContent == nil && p.EnvContent == nil && p.OverrideContent == nil
 }
 
-func (p *EditParams) Check() error {
+// Check also gives every path its one spelling.
+func (p *EditParams) Check() (err error) {
+	if p.Files, err = CleanFiles(p.Files); err != nil {
+		return err
+	}
+	for i, edit := range p.Edits {
+		if edit.File != "" {
+			if p.Edits[i].File, err = CleanPath("edits.file", edit.File); err != nil {
+				return err
+			}
+		}
+		if _, whole := p.Files[p.Edits[i].File]; whole {
+			return fmt.Errorf("give %s in params.files or in params.edits, not both", p.Edits[i].File)
+		}
+	}
 	switch {
-	case p.ComposeContent != nil && len(p.Edits) > 0:
+	case p.ComposeContent != nil && len(p.editsOf("")) > 0:
 		return errors.New("give params.composeContent or params.edits, not both")
 	case p.ComposeContent != nil && strings.TrimSpace(*p.ComposeContent) == "":
 		return errors.New("params.composeContent is empty; leave it out to keep the file")
@@ -37,9 +68,95 @@ func (p *EditParams) Check() error {
 	return nil
 }
 
-// edit returns the files with p applied. It works on the masked text and then
-// puts the hidden values back, so that no edit is a way to guess one.
-func (p *EditParams) edit(s *op.Session, before history.Files) (history.Files, error) {
+// CleanFiles checks the paths of params.files, and gives each its one spelling.
+func CleanFiles(files map[string]string) (map[string]string, error) {
+	cleaned := map[string]string{}
+	for _, given := range slices.Sorted(maps.Keys(files)) {
+		name, err := CleanPath("files", given)
+		if err != nil {
+			return nil, err
+		}
+		for other := range cleaned {
+			if strings.HasPrefix(name+"/", other+"/") || strings.HasPrefix(other, name+"/") {
+				return nil, fmt.Errorf("params.files names %s twice, or both as a file and as a folder", min(name, other))
+			}
+		}
+		cleaned[name] = files[given]
+	}
+	return cleaned, nil
+}
+
+func (p *EditParams) editsOf(file string) (edits []compose.Edit) {
+	for _, edit := range p.Edits {
+		if edit.File == file {
+			edits = append(edits, compose.Edit{Old: edit.Old, New: edit.New})
+		}
+	}
+	return edits
+}
+
+// otherFiles returns the paths of the other files that the params change.
+func (p *EditParams) otherFiles() []string {
+	paths := slices.Collect(maps.Keys(p.Files))
+	for _, edit := range p.Edits {
+		paths = append(paths, edit.File)
+	}
+	slices.Sort(paths)
+	return op.Distinct(paths)
+}
+
+// Edited returns the project's blueprint with p applied, under a new name unless that is "".
+func (st *Stack) Edited(ctx context.Context, name string, p *EditParams) (Blueprint, error) {
+	paths := p.otherFiles()
+	for _, path := range paths {
+		if err := st.checkOtherFile(path); err != nil {
+			return Blueprint{}, st.InvalidFiles(err)
+		}
+	}
+	if err := st.Fetch(ctx, paths...); err != nil {
+		return Blueprint{}, err
+	}
+	if err := st.CheckRevision(p.Revision, paths...); err != nil {
+		return Blueprint{}, err
+	}
+	files, err := p.editOwnFiles(st.Session, st.Current.Files)
+	if err != nil {
+		return Blueprint{}, st.InvalidFiles(err)
+	}
+	if files.Override != st.Current.Override && !st.Can.Overrides {
+		return Blueprint{}, arcane.Errorf(arcane.Unsupported, "this Arcane has no override files").WithHint("Arcane 2.4 has. Put the settings in the compose file.")
+	}
+	var others []history.File
+	for _, path := range paths {
+		if err := st.checkReplaceable(path); err != nil {
+			return Blueprint{}, err
+		}
+		text, err := st.editOtherFile(p, path)
+		if err != nil {
+			return Blueprint{}, st.InvalidFiles(fmt.Errorf("%s: %w", path, err))
+		}
+		others = append(others, history.File{Path: path, Content: text})
+	}
+	b, err := st.Draft(ctx, cmp.Or(name, st.Name), files, others)
+	if err == nil {
+		st.hideEnvFiles(b)
+	}
+	return b, err
+}
+
+// checkOtherFile refuses a path that would change the compose, override or .env file past their own checks.
+func (st *Stack) checkOtherFile(name string) error {
+	// Arcane finds a compose file with an unusual name by there being no other YAML file beside it.
+	rival := !isReserved(st.ComposeName) && !st.IsManaged() && path.Dir(name) == "." && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(name)))
+	if isReserved(name) || strings.EqualFold(name, st.ComposeName) || rival && st.Current.Model.Reads[name] == 0 {
+		return fmt.Errorf("Arcane would take %s for the project's own compose, override or .env file; change those with params.edits without file, overrideContent and env", name)
+	}
+	return nil
+}
+
+// editOwnFiles returns the three files with p applied. It works on the masked text
+// and then puts the hidden values back, so that no edit is a way to guess one.
+func (p *EditParams) editOwnFiles(s *op.Session, before history.Files) (history.Files, error) {
 	m := WithSecretsOf(s.Mask, before)
 	files := MaskFiles(m, before)
 	for text, whole := range map[*string]*string{&files.Compose: p.ComposeContent, &files.Env: p.EnvContent, &files.Override: p.OverrideContent} {
@@ -48,7 +165,7 @@ func (p *EditParams) edit(s *op.Session, before history.Files) (history.Files, e
 		}
 	}
 	var err error
-	if files.Compose, err = compose.ApplyEdits(files.Compose, p.Edits); err != nil {
+	if files.Compose, err = compose.ApplyEdits(files.Compose, p.editsOf("")); err != nil {
 		return files, fmt.Errorf("params.edits: %w", err)
 	}
 	if len(p.Env)+len(p.UnsetEnv) > 0 {
@@ -57,13 +174,9 @@ func (p *EditParams) edit(s *op.Session, before history.Files) (history.Files, e
 		}
 	}
 	for _, file := range ProjectFiles {
-		text, original := file.In(&files), *file.In(&before)
-		if *text, err = file.restore(m, *text, original); err != nil {
+		text := file.In(&files)
+		if *text, err = file.unmask(m, *text, *file.In(&before)); err != nil {
 			return files, fmt.Errorf("%s: %w", file.Name, err)
-		}
-		// Arcane's JSON has already replaced such bytes, so writing would destroy them.
-		if *text != original && strings.ContainsRune(original, utf8.RuneError) && strings.ContainsRune(*text, utf8.RuneError) {
-			return files, fmt.Errorf("%s holds bytes that are not UTF-8, which a write would destroy; have it saved as UTF-8 first", file.Name)
 		}
 	}
 	if strings.TrimSpace(files.Override) == "" && files.Override != before.Override {
@@ -73,79 +186,63 @@ func (p *EditParams) edit(s *op.Session, before history.Files) (history.Files, e
 	return files, nil
 }
 
-var hasOverrides = arcane.By[bool]{arcane.V2: true}
-
-// Edited returns the project's files with p applied.
-func (st *Stack) Edited(p *EditParams) (history.Files, error) {
-	if err := st.CheckRevision(p.Revision); err != nil {
-		return history.Files{}, err
+// editOtherFile is editOwnFiles for one of the other files.
+func (st *Stack) editOtherFile(p *EditParams, name string) (text string, err error) {
+	m, format, present := withAllSecretsOf(st.Session.Mask, st.Current), formatOf(name, st.Current), st.folder[name]
+	text, whole := p.Files[name]
+	if !whole && present.Kind == AbsentFile {
+		return "", errors.New("there is no such file to edit; give its whole content in params.files")
 	}
-	files, err := p.edit(st.Session, st.Current.Files)
-	if err != nil {
-		return files, st.InvalidFiles(err)
+	if !whole {
+		if text, err = compose.ApplyEdits(format.mask(m, present.Content), p.editsOf(name)); err != nil {
+			return "", err
+		}
 	}
-	if files.Override != st.Current.Override && !hasOverrides.In(st.Dialect) {
-		return files, arcane.Errorf(arcane.Unsupported, "Arcane %s has no override files", st.Dialect).WithHint("Arcane %s has. Put the settings in the compose file.", arcane.V2)
+	if len(text) > MaxFileBytes || strings.ContainsRune(text, 0) {
+		return "", errors.New("a file must be text of at most 1 MiB")
 	}
-	return files, nil
+	return format.unmask(m, text, present.Content)
 }
 
-func (st *Stack) CheckRevision(revision string) error {
-	if revision != "" && revision != RevisionOf(st.Session, st.Current.Files) {
-		return arcane.Errorf(arcane.Conflict, "the files of project %s have changed since that revision", st.Name).
-			Suggest("Nothing was changed. Make the edit on the files as they are now.", st.NextCall("project.compose"))
+var secretReference = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)[:=][ \t]*["']?secret:[\w.-]+["']?[ \t]*(?:[,}\]#]|\r?$)`)
+})
+
+// unmask returns edited with the hidden values of original, if it can be written safely.
+func (f format) unmask(m *mask.Masker, edited, original string) (string, error) {
+	text, err := f.restore(m, edited, original)
+	switch {
+	case err != nil || text == original:
+	case strings.ContainsRune(original, utf8.RuneError) && strings.ContainsRune(text, utf8.RuneError):
+		// Arcane's JSON has already replaced such bytes.
+		err = errors.New("it holds bytes that are not UTF-8, which a write would destroy; have it saved as UTF-8 first")
+	case len(secretReference().FindAllString(text, -1)) > len(secretReference().FindAllString(original, -1)):
+		err = errors.New("a value secret:NAME would be written as it stands, and become the password; give the value itself")
+	}
+	return text, err
+}
+
+// CheckRevision refuses a revision that is neither that of the three files nor that of one of paths, which have been fetched.
+func (st *Stack) CheckRevision(revisions string, paths ...string) error {
+	present, show := []string{"", RevisionOf(st.Session, st.Current.Files)}, st.NextCall("project.compose")
+	for _, path := range paths {
+		present = append(present, revisionOfFile(st.Session, st.folder[path].stored(path)))
+		show = st.NextCall("project.file").With(map[string]string{"path": path})
+	}
+	for revision := range strings.SplitSeq(revisions, ",") {
+		if !slices.Contains(present, strings.TrimSpace(revision)) {
+			return arcane.Errorf(arcane.Conflict, "the files of project %s have changed since that revision", st.Name).
+				Suggest("Nothing was changed. Make the edit on the files as they are now.", show)
+		}
 	}
 	return nil
 }
 
+// InvalidFiles is the refusal of files that cannot be saved.
 func (st *Stack) InvalidFiles(cause error) error {
 	err := arcane.Errorf(arcane.InvalidParams, "%v", cause)
 	if st.ID == "" {
 		return err.WithHint("Nothing was saved. Correct the file, then call again.")
 	}
-	return err.Suggest("Nothing was saved. Look at the files, correct that, then try again.", st.NextCall("project.compose"))
-}
-
-// FileChanges is the masked difference between two versions of a project's files.
-type FileChanges struct {
-	Diff string `json:"diff,omitempty"`
-	// These name the hidden values, which look the same before and after.
-	HiddenChanged []string `json:"hiddenChanged,omitempty"`
-	HiddenDropped []string `json:"hiddenDropped,omitempty"`
-
-	Names []string
-}
-
-func compareFiles(s *op.Session, before, after history.Files) FileChanges {
-	m := WithSecretsOf(WithSecretsOf(s.Mask, before), after)
-	var changes FileChanges
-	for _, file := range ProjectFiles {
-		was, is := *file.In(&before), *file.In(&after)
-		if was == is {
-			continue
-		}
-		hidden := file.changes(m, was, is)
-		changes.Names = append(changes.Names, file.Name)
-		changes.Diff += compose.Diff(file.Name, file.mask(m, was), file.mask(m, is))
-		changes.HiddenChanged = append(changes.HiddenChanged, hidden.Changed...)
-		changes.HiddenDropped = append(changes.HiddenDropped, hidden.Dropped...)
-	}
-	return changes
-}
-
-// Rewrite returns the part of a change that replaces the project's files with after.
-func (st *Stack) Rewrite(after Blueprint) (*op.Change, FileChanges, error) {
-	change := &op.Change{Targets: st.Targets(st.Current, after), Risks: st.Takeover(after), Basis: RevisionOf(st.Session, st.Current.Files) + RevisionOf(st.Session, after.Files)}
-	changes := compareFiles(st.Session, st.Current.Files, after.Files)
-	if changes.Names == nil {
-		return change, changes, nil
-	}
-	if after.Invalid != nil {
-		return nil, changes, st.InvalidFiles(after.Invalid)
-	}
-	st.JudgeAccess(change, st.Current, after)
-	if changes.HiddenDropped != nil {
-		change.Risks = append(change.Risks, "it drops hidden values: "+strings.Join(changes.HiddenDropped, ", "))
-	}
-	return change, changes, nil
+	return err.Suggest("Nothing was saved. Correct that, then call again; this shows the files.", st.NextCall("project.compose"))
 }

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -11,20 +12,29 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-// Remember puts the project as it is on disk, before a change's first write.
-func (st *Stack) Remember(operation string, changed []string, services []history.Service) (*history.Record, error) {
+// Remember puts the project as it is on disk, before the first write of a change to after.
+// It completes entry, and the caller must Release the record.
+func (st *Stack) Remember(entry history.Entry, after Blueprint) (*history.Record, error) {
 	s := st.Session
-	entry, err := history.In(s.StateDir).Begin(history.Entry{
-		EnvID: s.Env.Place().Key(), EnvName: s.Env.Name, ProjectID: st.ID, Project: st.Name, Operation: operation, Caller: s.Caller.Self().Caller,
-		Changed: changed, Before: st.Current.Files, Services: services,
-	})
+	entry.EnvID, entry.EnvName, entry.ProjectID, entry.Project = s.Env.Place().Key(), s.Env.Name, st.ID, st.Name
+	entry.Caller, entry.Before, entry.Others = s.Caller.Self().Caller, st.Current.Files, st.Replaced(after)
+	record, err := history.In(s.StateDir).Begin(entry)
 	if err != nil {
 		return nil, arcane.Errorf(arcane.WriteDisabled, "the project's present files cannot be saved, so nothing was changed: %v", err).
 			WithHint("The operator should free disk space or correct rarcane's state folder; then call again.")
 	}
-	return entry, nil
+	return record, nil
 }
 
+// ProcessesOf returns the present runs of containers, for an entry's Outdated.
+func ProcessesOf(containers []inventory.Container) (processes []history.Process) {
+	for _, c := range containers {
+		processes = append(processes, history.Process{ContainerID: c.ID, StartedAt: c.State.StartedAt})
+	}
+	return processes
+}
+
+// HistoryWarning words a failure to update the history, which does not undo the change.
 func HistoryWarning(err error) string {
 	if err == nil {
 		return ""
@@ -32,6 +42,7 @@ func HistoryWarning(err error) string {
 	return "The project's history could not be updated: " + err.Error()
 }
 
+// ProjectHistory returns a project's entries, oldest first.
 func ProjectHistory(s *op.Session, projectID string) ([]history.Entry, error) {
 	entries, err := history.In(s.StateDir).List(s.Env.Place().Key(), projectID)
 	if err != nil {
@@ -50,9 +61,9 @@ type UnfinishedChange struct {
 	NextCall  *arcane.NextCall `json:"nextCall"`
 }
 
-// wayBack is the call that undoes an entry.
-func wayBack(s *op.Session, e history.Entry) *arcane.NextCall {
-	return s.NextCall("project.rollback", e.Project).With(map[string]int{"entry": e.Number})
+// WayBack is the call that undoes an entry. For a rollback that was cut short, it is the call that finishes it.
+func WayBack(s *op.Session, e history.Entry) *arcane.NextCall {
+	return s.NextCall("project.rollback", e.Project).With(map[string]int{"entry": cmp.Or(e.Restores, e.Number)})
 }
 
 // UnfinishedChanges returns those in envs, but for projects that are known to be gone.
@@ -69,7 +80,7 @@ func UnfinishedChanges(ctx context.Context, s *op.Session, envs []op.Environment
 		_, lookupErr := inventory.FindProject(asking, there, e.ProjectID)
 		cancel()
 		if !arcane.Is(lookupErr, arcane.NotFound) {
-			back := wayBack(there, e)
+			back := WayBack(there, e)
 			next := "To go back, call " + back.String() + "; to keep the files as they are, call project.apply with no edits"
 			changes = append(changes, UnfinishedChange{there.Env.Ref(), e.Project, e.Operation, e.Started.Format(time.RFC3339), next, back})
 		}

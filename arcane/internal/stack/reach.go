@@ -18,7 +18,7 @@ func (st *Stack) Targets(blueprints ...Blueprint) []op.Target {
 	for _, b := range blueprints {
 		targets = append(targets, s.Target(op.KindProject, st.ID, b.Source.Name, b.Model.Name))
 	}
-	targets = append(targets, st.targetsOf(st.Containers)...)
+	targets = append(targets, st.TargetsOf(st.Containers)...)
 	for _, b := range blueprints {
 		for _, name := range b.names() {
 			if name != b.Model.Name {
@@ -44,7 +44,18 @@ func (st *Stack) Targets(blueprints ...Blueprint) []op.Target {
 	return op.Distinct(targets)
 }
 
-func (st *Stack) targetsOf(containers []inventory.ContainerSummary) []op.Target {
+// OwnTargets returns what belongs to the project whatever its files say: itself, its containers, and the volumes made for it.
+// A change that replaces the files unseen is judged on these, so that files which reach too far can be replaced.
+func (st *Stack) OwnTargets() []op.Target {
+	targets := append(st.TargetsOf(st.Containers), st.Session.Target(op.KindProject, st.ID, st.Name, st.Current.Model.Name))
+	for _, name := range st.LabelledVolumes(st.Host.Volumes) {
+		targets = append(targets, st.VolumeNamed(name))
+	}
+	return targets
+}
+
+// TargetsOf returns containers as targets.
+func (st *Stack) TargetsOf(containers []inventory.ContainerSummary) []op.Target {
 	targets := make([]op.Target, len(containers))
 	for i, c := range containers {
 		targets[i] = c.Target(st.Session)
@@ -59,6 +70,7 @@ func (st *Stack) containerNamed(name, project string) op.Target {
 	return st.Session.Target(op.KindContainer, "", name, project)
 }
 
+// VolumeNamed returns a volume as a target. It has no id if the host lacks it.
 func (st *Stack) VolumeNamed(name string) op.Target {
 	return inventory.VolumeNamed(st.Host.Volumes, name).Target(st.Session)
 }
@@ -96,28 +108,8 @@ func (st *Stack) Removal(containers []inventory.ContainerSummary) []op.Effect {
 	if len(containers) == 0 {
 		return nil
 	}
-	targets := st.targetsOf(containers)
+	targets := st.TargetsOf(containers)
 	return []op.Effect{op.StopsContainer.On(targets...), op.DeletesContainer.On(targets...)}
-}
-
-// orphans returns the project's containers that b has no service for.
-func (st *Stack) orphans(b Blueprint) []inventory.ContainerSummary {
-	return slices.DeleteFunc(slices.Clone(st.Containers), func(c inventory.ContainerSummary) bool {
-		_, declared := b.Service(c.Labels.Service)
-		return declared
-	})
-}
-
-// surplus returns the containers beyond the number that b gives their service.
-func (st *Stack) surplus(b Blueprint) (extra []inventory.ContainerSummary) {
-	for _, service := range b.Model.Services {
-		replicas := op.Filter(st.Containers, func(c inventory.ContainerSummary) bool { return c.Labels.Service == service.Name })
-		if len(service.Profiles) == 0 && len(replicas) > service.Replicas {
-			slices.SortStableFunc(replicas, func(a, b inventory.ContainerSummary) int { return len(a.Name()) - len(b.Name()) }) // 9 before 10
-			extra = append(extra, replicas[service.Replicas:]...)
-		}
-	}
-	return extra
 }
 
 // Takeover returns a risk if deploying b would replace containers that were

@@ -1,5 +1,5 @@
-// Package stack is a project as Compose sees it: its files, what a deploy of them
-// would do, watching the outcome, and going back.
+// Package stack is a project as Compose sees it: its files, how they are edited
+// and saved, and what they reach on the host. Package deploy puts them to work.
 package stack
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/compose"
@@ -16,15 +17,35 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
+// ProjectFilesRoute gives a project's compose, override and .env files.
 var ProjectFilesRoute = op.OnHost("GET", "/projects/{id}/compose")
 
 // ProjectText is Arcane's record of a project with its files, unmasked.
 type ProjectText struct {
 	inventory.Project
 	history.Files
+	ComposeName  string  `json:"composeFileName"`
+	OverrideName string  `json:"overrideFileName"`
+	Includes     []Entry `json:"includeFiles"`
+	// ConfigurationError is set by Arcane 3 when it may not read the .env file.
+	ConfigurationError *struct{} `json:"configurationError"`
+	// Resolved are the services as Arcane would deploy them. They come without their names.
 	Resolved []struct {
 		Environment map[string]string `json:"environment"`
+		Volumes     []struct {
+			Source string `json:"source"`
+		} `json:"volumes"`
 	} `json:"services"`
+}
+
+// bindSources returns the sources of the services' mounts, with paths as the host has them.
+func (t ProjectText) bindSources() (sources []string) {
+	for _, service := range t.Resolved {
+		for _, mount := range service.Volumes {
+			sources = append(sources, mount.Source)
+		}
+	}
+	return sources
 }
 
 // ReadProjectText reads a project's files, and has the call mask their secrets.
@@ -37,6 +58,7 @@ func ReadProjectText(ctx context.Context, s *op.Session, id string) (ProjectText
 	return text, err
 }
 
+// HideDotEnv has the call mask the secrets of an env file.
 func HideDotEnv(s *op.Session, text string) {
 	values, _ := compose.ParseEnv(text) // A broken file deploys nothing, so nothing repeats it.
 	hideValues(s, values)
@@ -57,13 +79,76 @@ type Stack struct {
 	// Containers are the project's own.
 	Containers []inventory.ContainerSummary
 
+	// ComposeName is the name of the compose file on disk.
+	ComposeName string
+
 	Session *op.Session
 	Dialect arcane.Dialect
-	Host    struct {
-		Projects   []inventory.Project
-		Containers []inventory.ContainerSummary
-		Volumes    []inventory.Volume
+	Can     Features
+	Host    Host
+
+	text         ProjectText
+	overrideName string
+	// folder holds the other files that the call has read.
+	folder map[string]File
+}
+
+// A Host is what a Docker host had when a write began.
+type Host struct {
+	Projects   []inventory.Project
+	Containers []inventory.ContainerSummary
+	Volumes    []inventory.Volume
+}
+
+// Read returns a project with its files alone, for an operation that shows them.
+// The call does not learn their secrets: what it shows must be masked just as an edit will see it.
+func Read(ctx context.Context, s *op.Session, ref string) (*Stack, error) {
+	project, err := inventory.FindProject(ctx, s, ref)
+	if err != nil {
+		return nil, err
 	}
+	return ReadByID(ctx, s, project.ID)
+}
+
+// ReadByID is Read for a project that has been found already.
+func ReadByID(ctx context.Context, s *op.Session, id string) (*Stack, error) {
+	text, err := arcane.Get[ProjectText](ctx, s.Arcane, ProjectFilesRoute.At(s.Env.ID, id))
+	if err != nil {
+		return nil, err
+	}
+	version, err := s.Arcane.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	st := &Stack{Session: s, Dialect: version.Dialect, Can: FeaturesOf(version)}
+	return st, st.adopt(ctx, text)
+}
+
+// adopt makes text the project's present files.
+func (st *Stack) adopt(ctx context.Context, text ProjectText) (err error) {
+	st.Project, st.text, st.folder = text.Project, text, map[string]File{}
+	st.ComposeName, st.overrideName = cmp.Or(text.ComposeName, "compose.yaml"), text.OverrideName
+	if text.ID == "" {
+		st.Current.Source.Name, st.Current.Model.Name = st.Name, inventory.ComposeName(st.Name)
+		return nil
+	}
+	st.Current, err = st.Draft(ctx, st.Name, text.Files, nil)
+	return err
+}
+
+// Reread returns the project with its files as they are now, on the host as it was.
+func (st *Stack) Reread(ctx context.Context) (*Stack, error) {
+	text, err := ReadProjectText(ctx, st.Session, st.ID)
+	if err != nil {
+		return nil, err
+	}
+	now := *st
+	text.Services = st.Services
+	if err := now.adopt(ctx, text); err != nil {
+		return nil, err
+	}
+	now.hideEnvFiles(now.Current)
+	return &now, nil
 }
 
 // Open holds the project that ref names, and only then reads what a write depends on.
@@ -79,7 +164,7 @@ func Open(ctx context.Context, s *op.Session, ref string) (*Stack, error) {
 	return OpenAmong(ctx, s, projects, found)
 }
 
-// OpenAmong is openStack for one of projects, or with no id for a project that is yet to be made.
+// OpenAmong is Open for one of projects, or with no id for a project that is yet to be made.
 func OpenAmong(ctx context.Context, s *op.Session, projects []inventory.Project, p inventory.Project) (*Stack, error) {
 	if err := s.Caller.Hold(ctx, s.Env, inventory.ComposeName(p.Name)); err != nil {
 		return nil, err
@@ -108,9 +193,11 @@ func OpenAmong(ctx context.Context, s *op.Session, projects []inventory.Project,
 	if text.Name != p.Name {
 		return nil, arcane.Errorf(arcane.Conflict, "project %s has just been renamed to %s", p.Name, text.Name).WithHint("Nothing was changed. Call again with the new name.")
 	}
-	st.Project, st.Dialect = text.Project, version.Dialect
-	st.Services = p.Services
-	st.Current = NewBlueprint(st.Dialect, st.Name, st.Path, text.Files)
+	st.Dialect, st.Can, text.Services = version.Dialect, FeaturesOf(version), p.Services
+	if err := st.adopt(ctx, text); err != nil {
+		return nil, err
+	}
+	st.hideEnvFiles(st.Current)
 	st.Containers = st.Owned(st.Host.Containers, st.Current)
 	return st, nil
 }
@@ -123,11 +210,7 @@ func (st *Stack) Owned(all []inventory.ContainerSummary, b Blueprint) []inventor
 	})
 }
 
-// WithFiles returns the project's blueprint with other files.
-func (st *Stack) WithFiles(files history.Files) Blueprint {
-	return NewBlueprint(st.Dialect, st.Name, st.Path, files)
-}
-
+// IsActive reports whether any of the project's containers has a process.
 func (st *Stack) IsActive() bool {
 	return slices.ContainsFunc(st.Containers, inventory.ContainerSummary.IsActive)
 }
@@ -137,6 +220,7 @@ func (st *Stack) NextCall(operation string) *arcane.NextCall {
 	return st.Session.NextCall(operation, st.Name)
 }
 
+// CheckNotArchived refuses a project that Arcane would not touch.
 func (st *Stack) CheckNotArchived() error {
 	if st.Archived {
 		return arcane.Errorf(arcane.Conflict, "project %s is archived", st.Name).WithHint("Ask the user to unarchive it in Arcane.")
@@ -144,7 +228,11 @@ func (st *Stack) CheckNotArchived() error {
 	return nil
 }
 
+// CheckEditable refuses a project whose files cannot be changed through Arcane.
 func (st *Stack) CheckEditable() error {
+	if st.text.ConfigurationError != nil {
+		return st.envIsLocked()
+	}
 	if st.IsManaged() {
 		return arcane.Errorf(arcane.Conflict, "GitOps manages project %s, and its next sync would undo an edit", st.Name).
 			Suggest("End the sync with gitops.delete, or commit the change to Git and sync.", st.Session.NextCall("gitops.sync", st.SyncID))
@@ -169,10 +257,10 @@ func (st *Stack) CheckNameFree(b Blueprint) error {
 
 // CheckProjectName refuses a name that Compose cannot use, or that no call could give as id.
 func CheckProjectName(name string) error {
-	if !projectName.MatchString(name) {
+	if !projectName().MatchString(name) {
 		return errors.New("a project's name starts with a letter or digit, and holds only those, spaces and _.-")
 	}
 	return nil
 }
 
-var projectName = regexp.MustCompile(`^[A-Za-z0-9]([\pL\pN _.-]*[\pL\pN_.-])?$`)
+var projectName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9]([\pL\pN _.-]*[\pL\pN_.-])?$`) })

@@ -43,7 +43,9 @@ func (s step) containers(host arcanetest.Snapshot) (own []arcanetest.ContainerSn
 }
 
 func ofService(containers []arcanetest.ContainerSnapshot, service string) []arcanetest.ContainerSnapshot {
-	return slices.DeleteFunc(slices.Clone(containers), func(c arcanetest.ContainerSnapshot) bool { return c.Labels[serviceLabel] != service })
+	return slices.DeleteFunc(slices.Clone(containers), func(c arcanetest.ContainerSnapshot) bool {
+		return c.Labels[serviceLabel] != service || c.Labels["com.docker.compose.oneoff"] == "True"
+	})
 }
 
 // model reads the project's files as they are after the write. It returns nil

@@ -28,6 +28,7 @@ var vocabulary = map[string]meaning{
 	"unpauses":           {container, []verb{unpaused}, works},
 	"recreates":          {container, recreation, isNew},
 	"recreatesIfChanged": {container, recreation, nil},
+	"restartsIfChanged":  {container, []verb{restarted, started}, nil},
 	"removes":            {container, []verb{removed}, containerIsGone},
 	"stopsAndRemoves":    {container, []verb{removed}, containerIsGone},
 	"cutsOff":            {container, []verb{cutOff}, nil},
@@ -47,13 +48,15 @@ var vocabulary = map[string]meaning{
 	"recreatesNetworks": {network, []verb{replaced}, networkExists},
 
 	"pulls":         {image, []verb{created, retagged}, imageExists},
+	"alsoPulls":     {image, []verb{created, retagged}, nil},
 	"builds":        {image, []verb{created, retagged}, imageExists},
 	"retags":        {image, []verb{created, retagged}, imageExists},
 	"deletesImages": {image, []verb{removed}, not(imageExists)},
 
 	// These paths are relative to the project's folder.
-	"writesFiles":  {file, []verb{created, written}, fileExists},
-	"deletesFiles": {file, []verb{removed}, not(fileExists)},
+	"writesFiles":    {file, []verb{created, written}, fileExists},
+	"createsFolders": {file, []verb{created}, nil},
+	"deletesFiles":   {file, []verb{removed}, not(fileExists)},
 }
 
 func not(holds func(*trial, string) bool) func(*trial, string) bool {

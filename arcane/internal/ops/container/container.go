@@ -105,7 +105,7 @@ func listContainers(ctx context.Context, s *op.Session, _ string, p listContaine
 		if !strings.EqualFold(c.Status, c.State) {
 			row.Status = c.Status
 		}
-		return row, (p.State == "" || p.State == c.State) && (p.Project == "" || p.Project == row.Project)
+		return row, (p.State == "" || p.State == c.State) && (p.Project == "" || p.Project == row.Project || inventory.ComposeName(p.Project) == row.Project)
 	}), err
 }
 
@@ -148,59 +148,4 @@ func getContainer(ctx context.Context, s *op.Session, ref string, _ op.NoParams)
 		out.Networks[name] = network.IPAddress
 	}
 	return op.Detail{Short: out, Whole: found.Whole}, err
-}
-
-type switchPreview struct {
-	Action string `json:"action"`
-	inventory.ContainerState
-}
-
-func switchContainer(action string) func(context.Context, *op.Session, string, op.NoParams) (*op.Change, error) {
-	return func(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
-		found, err := inventory.FindContainer(ctx, s, ref)
-		if err != nil {
-			return nil, err
-		}
-		c := found.Value
-		req := inventory.SwitchContainerRoute(action).At(s.Env.ID, c.ID)
-		change := &op.Change{
-			Targets:  []op.Target{c.Target(s)},
-			Preview:  switchPreview{action, c.Summary()},
-			Requests: []arcane.Request{req},
-			FindOut:  s.NextCall("container.get", c.Name),
-			Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
-				if _, err := w.Send(ctx, req); err != nil {
-					return nil, err
-				}
-				return observeContainer(ctx, s, c.ID, c.Name, action != "stop"), nil
-			},
-		}
-		if action == "stop" {
-			c.JudgeStop(s, change)
-		}
-		return change, nil
-	}
-}
-
-// observed is a container's state after a write, with a warning when that is
-// not what the write was for.
-type observed struct {
-	inventory.ContainerState
-	op.Advice
-}
-
-func observeContainer(ctx context.Context, s *op.Session, id, name string, wantRunning bool) observed {
-	c, err := arcane.Get[inventory.Container](ctx, s.Arcane, inventory.GetContainerRoute.At(s.Env.ID, id))
-	out := observed{ContainerState: c.Summary()}
-	out.Name = name
-	switch {
-	case arcane.Is(err, arcane.NotFound):
-		out.State = "removed"
-	case err != nil:
-		out.State = "unknown"
-		out.Warn("Its state could not be read afterwards ("+arcane.AsError(err).Message+").", s.NextCall("container.get", name))
-	case wantRunning != (out.State == "running") || out.Health == "unhealthy":
-		out.Warn("It is "+cmp.Or(out.Health, out.State)+" now.", s.NextCall("diagnose.container", name))
-	}
-	return out
 }

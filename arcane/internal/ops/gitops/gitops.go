@@ -34,7 +34,7 @@ func Operations() []*op.Operation {
 			Env: op.Required, ID: op.Required, Route: updateSyncRoute, Example: op.Example{ID: "blog", Params: `{"syncInterval":15}`},
 		}, updateSync),
 		op.NewWrite(op.Spec{
-			Name: "gitops.sync", Summary: "Fetch from Git now. A running project whose files changed is redeployed.",
+			Name: "gitops.sync", Summary: "Fetch from Git now, and deploy the project if it runs. A sync in backup mode pushes instead.",
 			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: runSyncRoute, Implies: []op.EffectKind{op.EditsProject}, Example: confirmed,
 		}, runSync),
 		op.NewWrite(op.Spec{
@@ -63,12 +63,21 @@ type syncRow struct {
 	Branch     string `json:"branch"`
 	AutoSync   bool   `json:"autoSync"`
 	LastSync   string `json:"lastSync"`
+	// Mode is backup for a sync that pushes to Git.
+	Mode string `json:"mode,omitempty"`
 }
 
 func (r syncRow) Key() string { return r.Name + " " + r.ID }
 
 func syncRowOf(g inventory.Sync) syncRow {
-	return syncRow{op.NameAndID{Name: g.Name, ID: g.ID}, g.ProjectName, cmp.Or(g.Repository.Name, g.RepositoryID), g.Branch, g.AutoSync, lastSyncOf(g).Outcome}
+	row := syncRow{
+		NameAndID: op.NameAndID{Name: g.Name, ID: g.ID}, Project: g.ProjectName, Repository: cmp.Or(g.Repository.Name, g.RepositoryID),
+		Branch: g.Branch, AutoSync: g.AutoSync, LastSync: lastSyncOf(g).Outcome,
+	}
+	if g.Mode == backupMode {
+		row.Mode = backupMode
+	}
+	return row
 }
 
 type syncDetail struct {

@@ -42,9 +42,27 @@ func openSyncOf(ctx context.Context, s *op.Session, ref string) (openSync, error
 func (g openSync) targets() []op.Target {
 	targets := []op.Target{g.session.Target(op.KindSync, g.ID, g.Name, ""), g.session.Target(op.KindProject, g.ProjectID, g.ProjectName, inventory.ComposeName(g.ProjectName))}
 	if g.stack != nil {
-		targets = append(targets, g.stack.Targets(g.stack.Current)...)
+		targets = append(targets, g.stack.OwnTargets()...)
 	}
 	return targets
+}
+
+// judgeAutoSync covers deploys that Arcane will make by itself, of files that nobody has judged.
+func (g openSync) judgeAutoSync(ctx context.Context, change *op.Change) (err error) {
+	st := g.stack
+	if st == nil {
+		if st, err = stack.OpenAmong(ctx, g.session, nil, inventory.Project{Name: g.ProjectName}); err != nil {
+			return err
+		}
+	}
+	if len(st.Protected()) > 0 {
+		return arcane.Errorf(arcane.Forbidden, "with autoSync Arcane deploys whatever Git holds, which could reach a protected volume or container").
+			WithHint("Leave params.autoSync off and call gitops.sync, which judges the files first; or ask the user to turn it on in Arcane.").With("rule", "protect")
+	}
+	if !st.Can.KeepsVolumes {
+		change.Risks = append(change.Risks, "when a commit changes a volume's definition, this Arcane's own sync deletes the volume with its data; gitops.sync prevents that")
+	}
+	return nil
 }
 
 // syncParams is also the request's body. It lacks the pre-deploy settings, which run scripts.
@@ -91,6 +109,9 @@ func (p syncParams) change(ctx context.Context, old openSync, route arcane.Route
 		change.Unjudged = filesFromGit
 		if next.AutoSync {
 			change.Effects = []op.Effect{op.SyncsFromGit.ExtraOn(change.Targets...), op.RedeploysProject.On()}
+			if err := next.judgeAutoSync(ctx, change); err != nil {
+				return nil, err
+			}
 		}
 	}
 	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
@@ -152,56 +173,4 @@ func deleteSync(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (
 	}{op.NameAndID{Name: sync.Name, ID: sync.ID}, sync.ProjectName}, s.NextCall("gitops.list", ""))
 	change.Targets = sync.targets()
 	return change, err
-}
-
-type syncedProject struct {
-	stack.DeployedProject
-	Commit string `json:"commit,omitempty"`
-}
-
-func runSync(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
-	sync, err := openSyncOf(ctx, s, ref)
-	if err != nil {
-		return nil, err
-	}
-	req := runSyncRoute.At(s.Env.ID, sync.ID)
-	preview := struct {
-		syncRow
-		MayRecreate []string `json:"recreatesIfChanged,omitempty"`
-	}{syncRow: syncRowOf(sync.Sync)}
-	change := &op.Change{Targets: sync.targets(), Unjudged: filesFromGit, Requests: []arcane.Request{req}, FindOut: s.NextCall("gitops.status", sync.Name)}
-	if st := sync.stack; st != nil && st.IsActive() {
-		preview.MayRecreate, change.Effects = inventory.ContainerNames(st.Containers), []op.Effect{op.RedeploysProject.On(change.Targets...)}
-	}
-	change.Preview = preview
-	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) { return sync.run(ctx, w, req) }
-	return change, nil
-}
-
-// run does not take Arcane's word: its failure has no cause, and its success covers a failed redeploy.
-func (g openSync) run(ctx context.Context, w *arcane.Writer, req arcane.Request) (syncedProject, error) {
-	s := g.session
-	result, verdict := op.SendFor[struct {
-		Success bool   `json:"success"`
-		Error   string `json:"error"`
-	}](ctx, w, req)
-	if verdict == nil && !result.Success {
-		verdict = arcane.Failure(result.Error)
-	}
-	after, _ := arcane.Get[inventory.Sync](ctx, s.Arcane, syncStatusRoute.At(s.Env.ID, g.ID)) // The verdict stands without it.
-	if after.LastStatus == "failed" && (verdict == nil || arcane.Is(verdict, arcane.UpstreamError)) {
-		verdict = arcane.Failure("the sync failed: " + after.LastError)
-	}
-	out := syncedProject{stack.DeployedProject{Name: g.ProjectName}, lastSyncOf(after).Commit}
-	if g.stack == nil || !g.stack.IsActive() {
-		out.Suggest("The files are up to date, and nothing runs.", s.NextCall("project.up", g.ProjectName))
-		return out, verdict
-	}
-	text, err := stack.ReadProjectText(ctx, s, g.stack.ID)
-	if err != nil {
-		out.Advice = g.stack.Unobserved(err)
-		return out, verdict
-	}
-	out.DeployedProject, err = g.stack.Conclude(ctx, g.stack.WithFiles(text.Files), verdict)
-	return out, err
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/backup"
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
@@ -20,8 +22,9 @@ func (p settleParams) duration() time.Duration { return time.Duration(p.Settle) 
 
 type applyParams struct {
 	stack.EditParams
-	Pull   bool `json:"pull" doc:"pull the images first; alone, this updates the stack"`
-	Backup bool `json:"backup" doc:"back up the project's named volumes first"`
+	Pull          bool `json:"pull" doc:"pull the images first; alone, this updates the stack"`
+	ForceRecreate bool `json:"forceRecreate" doc:"recreate containers that have not changed too"`
+	Backup        bool `json:"backup" doc:"back up the project's named volumes first"`
 	settleParams
 }
 
@@ -30,12 +33,42 @@ func applyProject(ctx context.Context, s *op.Session, ref string, p applyParams)
 	if err != nil {
 		return nil, err
 	}
-	files, err := st.Edited(&p.EditParams)
+	after, err := st.Edited(ctx, "", &p.EditParams)
 	if err != nil {
 		return nil, err
 	}
-	a := &stack.Apply{Stack: st, Operation: "project.apply", After: st.WithFiles(files), Pull: p.Pull, Backup: p.Backup, WatchFor: p.duration()}
+	a := &deploy.Apply{Stack: st, Operation: "project.apply", After: after, Pull: p.Pull, ForceRecreate: p.ForceRecreate, Settle: p.duration()}
+	if p.Backup {
+		a.First = backUpVolumes(st)
+	}
 	return a.Prepare(ctx)
+}
+
+// backUpVolumes returns the step that backs up each of a project's own named volumes.
+func backUpVolumes(st *stack.Stack) *deploy.Step {
+	s := st.Session
+	step := &deploy.Step{BacksUp: st.LabelledVolumes(st.Host.Volumes), Effects: []op.Effect{op.BacksUpVolume.On()}}
+	for _, declared := range st.Current.Model.Volumes {
+		if st.VolumeNamed(declared.Name).ID != "" && !declared.External {
+			step.BacksUp = op.Distinct(append(step.BacksUp, declared.Name))
+		}
+	}
+	for _, name := range step.BacksUp {
+		step.Requests = append(step.Requests, backup.CreateRoute.At(s.Env.ID, name))
+	}
+	step.Run = func(ctx context.Context, w *arcane.Writer) (ids []string, err error) {
+		for _, name := range step.BacksUp {
+			made, err := backup.Create(ctx, s, w, name)
+			if err != nil {
+				failure := arcane.AsError(err).WithHint("The project was not changed. Correct the cause, or leave params.backup out.")
+				failure.Message = "volume " + name + " could not be backed up: " + failure.Message
+				return ids, failure
+			}
+			ids = append(ids, made.ID)
+		}
+		return ids, nil
+	}
+	return step
 }
 
 type historyRow struct {
@@ -59,12 +92,15 @@ func listProjectHistory(ctx context.Context, s *op.Session, ref string, _ op.NoP
 	rows := make([]op.Record[historyRow], len(entries))
 	for i, e := range entries {
 		rows[i].Value = historyRow{e.Number, e.Started.Format(time.RFC3339), e.Operation, e.Caller, e.Changed, e.Outcome}
+		if e.Problem != nil {
+			rows[i].Value.Time, s.Caveat = "", e.Problem.Error()
+		}
 	}
 	return rows, err
 }
 
 type rollbackParams struct {
-	Entry int `json:"entry" doc:"from project.history; by default the last change that still stands" min:"0"`
+	Entry int `json:"entry" doc:"from project.history; by default the last change that still stands, or after a rollback the same one again" min:"0"`
 	settleParams
 	Revision string `json:"revision" doc:"from project.compose; refuse if the files have changed since"`
 }
@@ -77,19 +113,10 @@ func rollbackProject(ctx context.Context, s *op.Session, ref string, p rollbackP
 	if err := st.CheckRevision(p.Revision); err != nil {
 		return nil, err
 	}
-	entries, err := stack.ProjectHistory(s, st.ID)
+	a, err := deploy.Rollback(ctx, st, p.Entry)
 	if err != nil {
 		return nil, err
 	}
-	entries = op.Filter(entries, func(e history.Entry) bool { return e.Number == p.Entry || p.Entry == 0 && e.Outcome != history.Undone })
-	if len(entries) == 0 {
-		return nil, arcane.Errorf(arcane.NotFound, "project %s has no such change to go back from", st.Name).Suggest("", st.NextCall("project.history"))
-	}
-	entry := entries[len(entries)-1]
-	if entry.Problem != nil {
-		return nil, arcane.Errorf(arcane.Conflict, "entry %d cannot be read: %v", entry.Number, entry.Problem).Suggest("Choose another entry.", st.NextCall("project.history"))
-	}
-	stack.HideDotEnv(s, entry.Before.Env)
-	a := &stack.Apply{Stack: st, Operation: "project.rollback", After: st.WithFiles(entry.Before), WatchFor: p.duration(), OldImages: entry.Services}
+	a.Settle = p.duration()
 	return a.Prepare(ctx)
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
-	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
@@ -31,16 +29,6 @@ type filesHead struct {
 	GitOps   bool   `json:"gitops,omitzero"`
 }
 
-// A filePart has a key of its own and is marked where it was cut, so that it is
-// neither mistaken for the file nor accepted in a write.
-type filePart struct {
-	filesHead
-	File  string `json:"file"`
-	Lines int    `json:"totalLines"`
-	Next  int    `json:"next,omitzero"`
-	Part  string `json:"part"`
-}
-
 func showProjectFiles(ctx context.Context, s *op.Session, ref string, p showFilesParams) (any, error) {
 	project, err := inventory.FindProject(ctx, s, ref)
 	if err != nil {
@@ -62,29 +50,11 @@ func showProjectFiles(ctx context.Context, s *op.Session, ref string, p showFile
 	}
 
 	file := stack.ProjectFiles[slices.IndexFunc(stack.ProjectFiles, func(f stack.ProjectFile) bool { return f.Label == p.File })]
-	lines := slices.Collect(strings.Lines(*file.In(&shown)))
-	if p.Offset > 0 && p.Offset >= len(lines) {
-		return nil, arcane.Errorf(arcane.InvalidParams, "%s has only %d lines", file.Name, len(lines)).WithHint("Take params.offset from next, which the last part lacks.")
-	}
-	part := filePart{filesHead: head, File: p.File, Lines: len(lines)}
-	part.cut(lines, p.Offset, s.Budget)
-	return part, nil
-}
-
-// cut takes the lines from offset on that fit in budget, and at least one.
-func (p *filePart) cut(lines []string, offset, budget int) {
-	const roomForMarks = 100
-	room, end := budget-len(arcane.Encode(p))-roomForMarks, offset
-	for ; end < len(lines); end++ {
-		if room -= len(arcane.Encode(lines[end])) - len(`""`); budget > 0 && room < 0 && end > offset {
-			break
-		}
-	}
-	p.Part = strings.Join(lines[offset:end], "")
-	if offset > 0 {
-		p.Part = op.Truncated + "\n" + p.Part
-	}
-	if end < len(lines) {
-		p.Part, p.Next = p.Part+op.Truncated, end
-	}
+	out := struct {
+		filesHead
+		File string `json:"file"`
+		stack.Part
+	}{filesHead: head, File: p.File}
+	out.Part, err = stack.CutPart(s, out, file.Name, *file.In(&shown), p.Offset)
+	return out, err
 }

@@ -5,46 +5,61 @@ import (
 	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
 )
 
-func upProject(ctx context.Context, s *op.Session, ref string, p stack.DeployParams) (*op.Change, error) {
+func upProject(ctx context.Context, s *op.Session, ref string, p deploy.Options) (*op.Change, error) {
 	return deployProject(ctx, s, ref, "up", p)
 }
 
-func redeployProject(ctx context.Context, s *op.Session, ref string, p stack.DeployParams) (*op.Change, error) {
+func redeployProject(ctx context.Context, s *op.Session, ref string, p deploy.Options) (*op.Change, error) {
 	return deployProject(ctx, s, ref, "redeploy", p)
 }
 
-func deployProject(ctx context.Context, s *op.Session, ref, action string, p stack.DeployParams) (*op.Change, error) {
+type deployPreview struct {
+	Name string `json:"name"`
+	deploy.Preview
+}
+
+func deployProject(ctx context.Context, s *op.Session, ref, action string, p deploy.Options) (*op.Change, error) {
 	st, err := stack.Open(ctx, s, ref)
 	if err != nil {
 		return nil, err
 	}
-	if err := st.CheckNotArchived(); err != nil {
-		return nil, err
-	}
-	req := st.DeployRequest(action, p)
-	images, err := inventory.AllImages(ctx, s)
+	pulls := action == "redeploy"
+	change := &op.Change{Targets: st.Targets(st.Current), Basis: st.Current.Basis(s), FindOut: st.NextCall("project.get")}
+	plan, err := deploy.NewPlan(ctx, st, deploy.Intent{Operation: "project." + action, To: st.Current, Options: p, Pulls: pulls}, change)
 	if err != nil {
 		return nil, err
 	}
-	preview, effects := st.PlanDeploy(st.Current, p, images)
-	if p.RemoveOrphans {
-		effects = append(effects, op.DeletesContainer.On())
+	if plan.NeedsProgress = true; p.RemoveOrphans {
+		change.Effects = append(change.Effects, op.DeletesContainer.On())
 	}
-	change := &op.Change{
-		Targets: st.Targets(st.Current), Effects: effects, Basis: stack.RevisionOf(s, st.Current.Files),
-		Preview: preview, Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get"),
-		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
-			out, err := st.Conclude(ctx, st.Current, w.Stream(ctx, req, stack.StreamEnded))
-			if err == nil && action == "redeploy" && out.Warning == "" && !slices.ContainsFunc(out.Services, func(c stack.ServiceState) bool { return c.New }) {
-				out.Hint = "No container was recreated, as no setting or image changed. Arcane hides a failed pull here; project.pull reports one, and params.forceRecreate recreates anyway."
+	// Arcane's own redeploy would pull what must not be pulled, and skip the rest once that fails.
+	pull := deploy.PullOf(st, st.Current)
+	ownPull := pulls && pull.OneByOne
+	if ownPull {
+		action, change.Requests = "up", append(change.Requests, pull.Requests...)
+	}
+	req := deploy.Request(st, action, p)
+	change.Preview, change.Requests = deployPreview{st.Name, plan.Preview}, append(change.Requests, req)
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+		if ownPull {
+			if err := pull.Run(ctx, w); err != nil {
+				return nil, err
 			}
-			return out, err
-		},
+		}
+		out, err := plan.Run(ctx, w, deploy.BriefWatch, func() error { return deploy.Stream(ctx, w, req) })
+		if pulls {
+			out.Skipped = op.Distinct(append(out.Skipped, pull.Skipped...))
+		}
+		if pulls && !ownPull && !slices.ContainsFunc(out.Services, func(c deploy.ServiceState) bool { return c.New }) {
+			out.Hint = "No container was recreated, as no setting or image changed. Arcane hides a failed pull here; project.pull reports one, and params.forceRecreate recreates anyway."
+		}
+		return out, err
 	}
 	st.JudgeFirstDeploy(change)
 	return change, nil
@@ -58,33 +73,25 @@ func restartProject(ctx context.Context, s *op.Session, ref string, _ op.NoParam
 	if len(st.Containers) == 0 {
 		return nil, arcane.Errorf(arcane.Conflict, "project %s is down, so there is nothing to restart", st.Name).Suggest("", st.NextCall("project.up"))
 	}
-	req := stack.SwitchProjectRoute("restart").At(s.Env.ID, st.ID)
-	return &op.Change{
-		Targets: st.Targets(st.Current), Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get"),
-		Preview: struct {
-			Name     string   `json:"name"`
-			Restarts []string `json:"restarts"`
-		}{st.Name, inventory.ContainerNames(st.Containers)},
-		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
-			if _, err := w.Send(ctx, req); err != nil {
-				return nil, err
-			}
-			seen, err := st.Observe(ctx, st.Current)
-			if err != nil {
-				return stack.DeployedProject{Name: st.Name, Advice: st.Unobserved(err)}, nil
-			}
-			out := stack.DeployedProject{Name: st.Name, Services: st.StatesOf(seen)}
-			faults := stack.Expectation{Blueprint: st.Current, Servers: st.Running()}.Faults(seen)
-			if faults == nil {
-				return out, nil
-			}
-			out.Warn(stack.DescribeFaults(faults)+".", st.NextCall("diagnose.project"))
-			if slices.ContainsFunc(seen, func(c inventory.Container) bool { return c.State.Status == "running" }) {
-				return out, nil
-			}
-			failure := st.NotWorking(faults)
-			failure.Message = "project " + st.Name + " was restarted, but nothing runs: " + stack.DescribeFaults(faults)
-			return nil, st.WithEvidence(ctx, failure, seen, faults)
-		},
-	}, nil
+	rollout, err := deploy.ForProject(ctx, st, "project.restart", st.Current)
+	if err != nil {
+		return nil, err
+	}
+	req := deploy.SwitchRoute("restart").At(s.Env.ID, st.ID)
+	change := &op.Change{Targets: st.Targets(st.Current), Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get")}
+	restarted := op.Filter(st.Containers, func(c inventory.ContainerSummary) bool {
+		// Compose passes over one-off containers. From Arcane 2 on it is given the files, and then keeps to their active services.
+		return c.Labels.OneOff != "True" && (st.Dialect == arcane.V1 || st.Current.Model.Partial || st.Current.Deploys(c.Labels.Service))
+	})
+	change.Preview = struct {
+		Name     string   `json:"name"`
+		Restarts []string `json:"restarts"`
+	}{st.Name, append(inventory.ContainerNames(restarted), rollout.Reach(change, false).Restarts...)}
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+		return rollout.Restart(ctx, w, func() error {
+			_, err := w.Send(ctx, req)
+			return err
+		})
+	}
+	return change, nil
 }

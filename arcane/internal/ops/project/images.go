@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
@@ -13,8 +14,9 @@ import (
 var buildProjectRoute = op.OnHost("POST", "/projects/{id}/build")
 
 type pulledProject struct {
-	Name   string   `json:"name"`
-	Images []string `json:"images"`
+	Name    string   `json:"name"`
+	Images  []string `json:"images"`
+	Skipped []string `json:"skipped,omitempty"`
 	// Outdated are the containers that run another image than their reference now means.
 	Outdated []string `json:"outdated,omitempty"`
 	op.Advice
@@ -28,11 +30,12 @@ func pullProject(ctx context.Context, s *op.Session, ref string, _ op.NoParams) 
 	if err := st.CheckNotArchived(); err != nil {
 		return nil, err
 	}
-	out := pulledProject{Name: st.Name, Images: st.Current.PulledImages()}
+	pull := deploy.PullOf(st, st.Current)
+	out := pulledProject{Name: st.Name, Images: pull.Images, Skipped: pull.Skipped}
 	return &op.Change{
-		Targets: st.Targets(st.Current), Preview: out, Requests: []arcane.Request{st.PullRequest()}, FindOut: s.NextCall("image.list", ""),
+		Targets: st.Targets(st.Current), Preview: out, Requests: pull.Requests, FindOut: s.NextCall("image.list", ""),
 		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
-			if err := w.Stream(ctx, st.PullRequest(), stack.StreamEnded); err != nil {
+			if err := pull.Run(ctx, w); err != nil {
 				return nil, err
 			}
 			images, err := inventory.AllImages(ctx, s)
@@ -58,6 +61,7 @@ type buildParams struct {
 type builtProject struct {
 	Name     string   `json:"name"`
 	Services []string `json:"services"`
+	Skipped  []string `json:"skipped,omitempty"`
 	op.Advice
 }
 
@@ -69,32 +73,34 @@ func buildProject(ctx context.Context, s *op.Session, ref string, p buildParams)
 	if err := st.CheckNotArchived(); err != nil {
 		return nil, err
 	}
-	var buildable []string
-	for _, name := range st.Current.Deployed() {
-		if service, _ := st.Current.Service(name); service.Build {
-			buildable = append(buildable, name)
+	var buildable, skipped []string
+	for _, service := range st.Current.Model.Services {
+		if service.Build && service.Inactive {
+			skipped = append(skipped, service.Name+": its profile is not active")
+		} else if service.Build {
+			buildable = append(buildable, service.Name)
 		}
 	}
-	out := builtProject{Name: st.Name, Services: buildable}
+	out := builtProject{Name: st.Name, Services: buildable, Skipped: skipped}
 	if len(p.Services) > 0 {
 		out.Services = p.Services
 	}
 	// Arcane passes over a service that it cannot build, and reports success.
 	for _, name := range p.Services {
 		if !slices.Contains(buildable, name) && !st.Current.Model.Partial {
-			return nil, arcane.Errorf(arcane.NotFound, "project %s has no service %.64q with a build section", st.Name, name).
+			return nil, arcane.Errorf(arcane.NotFound, "project %s has no active service %.64q with a build section", st.Name, name).
 				WithHint("Leave params.services out to build all that have one.").With("candidates", buildable)
 		}
 	}
 	req := buildProjectRoute.At(s.Env.ID, st.ID).With(p)
 	change := &op.Change{
-		Targets: st.Targets(st.Current), Basis: stack.RevisionOf(s, st.Current.Files), Preview: out, Requests: []arcane.Request{req}, FindOut: s.NextCall("image.list", ""),
+		Targets: st.Targets(st.Current), Basis: st.Current.Basis(s), Preview: out, Requests: []arcane.Request{req}, FindOut: s.NextCall("image.list", ""),
 		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
 			out.Suggest("Built, not deployed.", st.NextCall("project.up"))
 			if out.Services == nil && !st.Current.Model.Partial {
 				out.Hint = "No service has a build section, so nothing was built. project.pull fetches images."
 			}
-			return out, w.Stream(ctx, req, stack.StreamEnded)
+			return out, deploy.Stream(ctx, w, req)
 		},
 	}
 	st.JudgeFirstDeploy(change)

@@ -4,6 +4,7 @@ package project
 import (
 	"context"
 
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/logs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
@@ -43,28 +44,28 @@ func Operations() []*op.Operation {
 		}, updateProject),
 		op.NewWrite(op.Spec{
 			Name: "project.up", Summary: "Deploy a project: start its services, and recreate those whose settings changed.",
-			Env: op.Required, ID: op.Required, Route: stack.DeployProjectRoute("up"), Implies: []op.EffectKind{op.CreatesContainer, op.StartsContainer}, Example: shop,
+			Env: op.Required, ID: op.Required, Route: deploy.Route("up"), Implies: []op.EffectKind{op.CreatesContainer, op.StartsContainer}, Example: shop,
 		}, upProject),
 		op.NewWrite(op.Spec{
 			Name: "project.restart", Summary: "Restart a project's containers as they are, without applying edits.",
-			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: stack.SwitchProjectRoute("restart"), Implies: []op.EffectKind{op.RestartsContainer}, Example: confirmed,
+			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: deploy.SwitchRoute("restart"), Implies: []op.EffectKind{op.RestartsContainer}, Example: confirmed,
 		}, restartProject),
 		op.NewWrite(op.Spec{
 			Name: "project.down", Summary: "Stop and remove a project's containers and networks. Files and volumes stay.",
-			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: stack.SwitchProjectRoute("down"), Implies: []op.EffectKind{op.StopsContainer, op.DeletesContainer}, Example: confirmed,
+			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: deploy.SwitchRoute("down"), Implies: []op.EffectKind{op.StopsContainer, op.DeletesContainer}, Example: confirmed,
 		}, downProject),
 		op.NewWrite(op.Spec{
 			Name: "project.pull", Summary: "Pull a project's images. Its containers go on running the old ones.",
-			Env: op.Required, ID: op.Required, Route: stack.DeployProjectRoute("pull"), Implies: []op.EffectKind{op.PullsImage}, HarmsNothing: true, Example: shop,
+			Env: op.Required, ID: op.Required, Route: deploy.Route("pull"), Implies: []op.EffectKind{op.PullsImage}, HarmsNothing: true, Example: shop,
 		}, pullProject),
 		op.NewWrite(op.Spec{
 			Name: "project.destroy", Summary: "Take a project down and remove it from Arcane. Files and volumes stay unless asked.",
-			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: destroyProjectRoute, Implies: []op.EffectKind{op.TakesProjectDown},
+			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: inventory.DestroyProjectRoute, Implies: []op.EffectKind{op.TakesProjectDown},
 			Example: op.Example{ID: "worker", Params: `{"removeFiles":true,"dryRun":true}`},
 		}, destroyProject),
 		op.NewWrite(op.Spec{
 			Name: "project.redeploy", Summary: "Pull a project's images and recreate what changed. project.apply with pull also checks and undoes.",
-			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: stack.DeployProjectRoute("redeploy"), Implies: []op.EffectKind{op.DeploysProject, op.PullsProject, op.RecreatesContainer}, Example: confirmed,
+			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: deploy.Route("redeploy"), Implies: []op.EffectKind{op.DeploysProject, op.PullsProject, op.RecreatesContainer}, Example: confirmed,
 		}, redeployProject),
 		op.NewWrite(op.Spec{
 			Name: "project.build", Summary: "Build the images of a project's services that have a build section.",
@@ -72,7 +73,7 @@ func Operations() []*op.Operation {
 		}, buildProject),
 		op.NewWrite(op.Spec{
 			Name: "project.apply", Summary: "Edit or pull a project, deploy it, watch it, and go back if it does not work.",
-			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: stack.DeployProjectRoute("up"), Implies: []op.EffectKind{op.DeploysProject, op.RecreatesContainer},
+			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: deploy.Route("up"), Implies: []op.EffectKind{op.DeploysProject, op.RecreatesContainer},
 			Example: op.Example{ID: "shop", Params: `{"edits":[{"old":"Europe/Berlin","new":"Europe/Paris"}],"settle":2,"confirm":true}`},
 		}, applyProject),
 		op.NewList(op.Spec{
@@ -81,7 +82,7 @@ func Operations() []*op.Operation {
 		}, listProjectHistory),
 		op.NewWrite(op.Spec{
 			Name: "project.rollback", Summary: "Put a project back as it was before a change, with the checks of project.apply.",
-			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: stack.DeployProjectRoute("up"), Implies: []op.EffectKind{op.AppliesProject},
+			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: deploy.Route("up"), Implies: []op.EffectKind{op.AppliesProject},
 			Example: op.Example{ID: "shop", Params: `{"settle":2,"confirm":true}`},
 		}, rollbackProject),
 	}

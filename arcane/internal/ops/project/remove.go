@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
 )
-
-var destroyProjectRoute = op.RenamedOnHost("DELETE", "/projects/{id}/destroy", "/projects/{id}")
 
 type removalPreview struct {
 	Name           string   `json:"name"`
@@ -22,28 +21,46 @@ type removalPreview struct {
 	DeletesFolder  string   `json:"deletesFolder,omitempty"`
 	KeepsVolumes   []string `json:"keepsVolumes,omitempty"`
 	KeepsFolder    string   `json:"keepsFolder,omitempty"`
+	// LeavesBehind are anonymous volumes. They stay, but the project's next containers get new ones.
+	LeavesBehind    []deploy.Data `json:"leavesBehind,omitempty"`
+	RemovesNetworks []string      `json:"removesNetworks,omitempty"`
+	CutsOff         []string      `json:"cutsOff,omitempty"`
 }
 
 type removedProject struct {
-	Name           string   `json:"name"`
-	Removed        []string `json:"removed"`
-	DeletedVolumes []string `json:"deletedVolumes,omitempty"`
-	DeletedFolder  string   `json:"deletedFolder,omitempty"`
-	KeptVolumes    []string `json:"keptVolumes,omitempty"`
+	Name           string        `json:"name"`
+	Removed        []string      `json:"removed"`
+	DeletedVolumes []string      `json:"deletedVolumes,omitempty"`
+	DeletedFolder  string        `json:"deletedFolder,omitempty"`
+	KeptVolumes    []string      `json:"keptVolumes,omitempty"`
+	LeftBehind     []deploy.Data `json:"leftBehind,omitempty"`
 	op.Advice
 }
 
 // takingDown is the part of a change that stops and removes the project's containers and networks.
-func takingDown(st *stack.Stack, req arcane.Request) *op.Change {
+func takingDown(ctx context.Context, st *stack.Stack, req arcane.Request) (*op.Change, removalPreview, error) {
+	s := st.Session
 	change := &op.Change{Targets: st.Targets(st.Current), Effects: st.Removal(st.Containers), Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get")}
-	if networks := st.NetworksOf(st.Current); networks != nil {
-		change.Effects = append(change.Effects, op.DeletesNetwork.On(networks...))
+	preview := removalPreview{Name: st.Name, Removes: inventory.ContainerNames(st.Containers), LeavesBehind: deploy.VolumesOf(st.Containers, true)}
+	strangers := op.Filter(st.Host.Containers, func(c inventory.ContainerSummary) bool { return !slices.Contains(preview.Removes, c.Name()) })
+	preview.CutsOff = deploy.CutOff(s, change, deploy.Passengers(strangers, st.Containers))
+
+	// Compose goes by a network's label, and leaves one that another container uses.
+	networks, err := op.GetAll[inventory.Network](ctx, s.Arcane, inventory.ListNetworksRoute.At(s.Env.ID))
+	targets := st.NetworksOf(st.Current)
+	for _, n := range networks {
+		if n.Labels.Project == st.Current.Model.Name && !slices.ContainsFunc(inventory.ContainersOn(strangers, n), inventory.ContainerSummary.IsActive) {
+			preview.RemovesNetworks, targets = append(preview.RemovesNetworks, n.Name), append(targets, n.Target(s))
+		}
 	}
-	return change
+	if slices.Sort(preview.RemovesNetworks); targets != nil {
+		change.Effects = append(change.Effects, op.DeletesNetwork.On(targets...))
+	}
+	return change, preview, err
 }
 
 // leftovers returns the containers that a down should have removed.
-func leftovers(st *stack.Stack, ctx context.Context) ([]string, error) {
+func leftovers(ctx context.Context, st *stack.Stack) ([]string, error) {
 	all, err := inventory.AllContainers(ctx, st.Session)
 	return inventory.ContainerNames(st.Owned(all, st.Current)), err
 }
@@ -56,17 +73,21 @@ func downProject(ctx context.Context, s *op.Session, ref string, _ op.NoParams) 
 	if err := st.CheckNotArchived(); err != nil {
 		return nil, err
 	}
-	req := stack.SwitchProjectRoute("down").At(s.Env.ID, st.ID)
-	out := removedProject{Name: st.Name, Removed: inventory.ContainerNames(st.Containers), KeptVolumes: st.LabelledVolumes(st.Host.Volumes)}
-	change := takingDown(st, req)
-	change.Preview = removalPreview{Name: st.Name, Removes: out.Removed, KeepsVolumes: out.KeptVolumes}
+	req := deploy.SwitchRoute("down").At(s.Env.ID, st.ID)
+	change, preview, err := takingDown(ctx, st, req)
+	if err != nil {
+		return nil, err
+	}
+	preview.KeepsVolumes = st.LabelledVolumes(st.Host.Volumes)
+	out := removedProject{Name: st.Name, Removed: preview.Removes, KeptVolumes: preview.KeepsVolumes, LeftBehind: preview.LeavesBehind}
+	change.Preview = preview
 	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
 		if _, err := w.Send(ctx, req); err != nil {
 			return nil, err
 		}
-		switch left, err := leftovers(st, ctx); {
+		switch left, err := leftovers(ctx, st); {
 		case err != nil:
-			out.Advice = st.Unobserved(err)
+			out.Warn("What is left could not be read afterwards ("+arcane.AsError(err).Message+").", st.NextCall("project.get"))
 		case len(left) > 0:
 			return nil, arcane.Errorf(arcane.UpstreamError, "Arcane reported project %s down, but these remain: %s", st.Name, strings.Join(left, ", ")).
 				WithHint("Remove them with container.delete.")
@@ -83,9 +104,11 @@ type destroyParams struct {
 	RemoveVolumes bool `json:"removeVolumes" doc:"delete the project's volumes"`
 }
 
-var keptFiles = arcane.By[string]{
-	arcane.V1: "The files were kept, so the project will be listed again, under a new id. params.removeFiles deletes them.",
-	arcane.V2: "The files were kept: Arcane renames the folder to .arcane-trash-NAME-TIME. Once it has its old name, the project will be listed again, under a new id.",
+func keptFiles(can stack.Features) string {
+	if can.KeepsTrash {
+		return "The files were kept: Arcane renames the folder to .arcane-trash-NAME-TIME. Once it has its old name, the project will be listed again, under a new id."
+	}
+	return "The files were kept, so the project will be listed again, under a new id. params.removeFiles deletes them."
 }
 
 func destroyProject(ctx context.Context, s *op.Session, ref string, p destroyParams) (*op.Change, error) {
@@ -93,14 +116,19 @@ func destroyProject(ctx context.Context, s *op.Session, ref string, p destroyPar
 	if err != nil {
 		return nil, err
 	}
-	req := destroyProjectRoute.At(s.Env.ID, st.ID).With(p)
-	change := takingDown(st, req)
-	out := removedProject{Name: st.Name, Removed: inventory.ContainerNames(st.Containers)}
-	preview := removalPreview{Name: st.Name, Removes: out.Removed}
+	req := inventory.DestroyProjectRoute.At(s.Env.ID, st.ID).With(p)
+	change, preview, err := takingDown(ctx, st, req)
+	if err != nil {
+		return nil, err
+	}
+	if p.RemoveVolumes {
+		preview.LeavesBehind = nil
+	}
+	out := removedProject{Name: st.Name, Removed: preview.Removes, LeftBehind: preview.LeavesBehind}
 	if p.RemoveFiles {
 		out.DeletedFolder, preview.DeletesFolder = st.Path, st.Path+", with any data in it"
 	} else {
-		out.Hint, preview.KeepsFolder = keptFiles.In(st.Dialect), st.Path
+		out.Hint, preview.KeepsFolder = keptFiles(st.Can), st.Path
 	}
 	if st.IsManaged() {
 		out.Suggest(out.Hint+" Its GitOps sync may make it again, unless you end that.", s.NextCall("gitops.delete", st.SyncID))
@@ -130,7 +158,7 @@ func destroyProject(ctx context.Context, s *op.Session, ref string, p destroyPar
 		out.Warning = stack.HistoryWarning(history.In(s.StateDir).Forget(s.Env.Place().Key(), st.ID))
 
 		// Arcane removes its record, and reports success, even when the rest failed.
-		left, err := leftovers(st, ctx)
+		left, err := leftovers(ctx, st)
 		if p.RemoveVolumes {
 			stuck, listErr := finishDeleting(ctx, s, w, out.DeletedVolumes)
 			left, err = append(left, stuck...), cmp.Or(err, listErr)

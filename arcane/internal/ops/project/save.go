@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,67 +13,6 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
 )
-
-var createProjectRoute = op.OnHost("POST", "/projects")
-
-type createProjectParams struct {
-	Name           string            `json:"name" doc:"the project's name" required:"true" max:"100"`
-	ComposeContent string            `json:"composeContent" doc:"the compose file" required:"true"`
-	EnvContent     string            `json:"envContent" doc:"the .env file"`
-	Env            map[string]string `json:"env" doc:".env keys to set"`
-}
-
-func (p *createProjectParams) Check() error { return stack.CheckProjectName(p.Name) }
-
-type createdProject struct {
-	Name     string   `json:"name"`
-	ID       string   `json:"id,omitempty"`
-	Services []string `json:"services"`
-	op.Advice
-}
-
-func createProject(ctx context.Context, s *op.Session, _ string, p createProjectParams) (*op.Change, error) {
-	st, err := stack.OpenAmong(ctx, s, nil, inventory.Project{Name: p.Name})
-	if err != nil {
-		return nil, err
-	}
-	if root := inventory.ProjectsFolder(st.Host.Projects); root != "" {
-		st.Path = path.Join(root, p.Name)
-	}
-	files, err := st.Edited(&stack.EditParams{ComposeContent: &p.ComposeContent, EnvContent: &p.EnvContent, Env: p.Env})
-	if err != nil {
-		return nil, err
-	}
-	after := st.WithFiles(files)
-	if after.Invalid != nil {
-		return nil, st.InvalidFiles(after.Invalid)
-	}
-	if err := st.CheckNameFree(after); err != nil {
-		return nil, err
-	}
-	body := stack.BodyBetween(p.Name, history.Files{}, files)
-	req := createProjectRoute.At(s.Env.ID).With(arcane.By[any]{
-		arcane.V1:  body,
-		arcane.V28: arcane.Form{"project": body, "manifest": map[string][]string{"fileChanges": {}}},
-	})
-	change := &op.Change{
-		Targets: st.Targets(after), Risks: st.Takeover(after),
-		Preview: createdProject{Name: p.Name, Services: after.Deployed()}, Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get"),
-		Run: func(ctx context.Context, w *arcane.Writer) (any, error) {
-			reply, err := w.Send(ctx, req)
-			if err != nil {
-				return nil, err
-			}
-			made := inventory.Project{Name: p.Name}
-			_ = reply.Decode(&made) // It is saved either way; Arcane 2 may have named it after the file.
-			out := createdProject{Name: made.Name, ID: made.ID, Services: after.Deployed()}
-			out.Suggest("Nothing runs yet.", s.NextCall("project.up", made.Name))
-			return out, nil
-		},
-	}
-	st.JudgeAccess(change, stack.Blueprint{}, after)
-	return change, nil
-}
 
 type updateProjectParams struct {
 	stack.EditParams
@@ -86,7 +24,7 @@ func (p *updateProjectParams) Check() error {
 	case p.Name != "":
 		return cmp.Or(stack.CheckProjectName(p.Name), p.EditParams.Check())
 	case p.IsEmpty():
-		return errors.New("give at least one of params.edits, env, unsetEnv, composeContent, envContent, overrideContent and name")
+		return errors.New("give at least one of params.edits, env, unsetEnv, files, composeContent, envContent, overrideContent and name")
 	}
 	return p.EditParams.Check()
 }
@@ -107,66 +45,84 @@ func updateProject(ctx context.Context, s *op.Session, ref string, p updateProje
 	if err := st.CheckEditable(); err != nil {
 		return nil, err
 	}
-	files, err := st.Edited(&p.EditParams)
+	after, err := st.Edited(ctx, p.Name, &p.EditParams)
 	if err != nil {
 		return nil, err
 	}
-	after := stack.NewBlueprint(st.Dialect, cmp.Or(p.Name, st.Name), st.Path, files)
 	change, changes, err := st.Rewrite(after)
 	if err != nil {
 		return nil, err
 	}
-	out, body := updatedProject{Name: after.Source.Name, FileChanges: changes}, stack.BodyBetween("", st.Current.Files, files)
+	out := updatedProject{Name: after.Source.Name, FileChanges: changes}
 	if out.Name != st.Name {
-		out.RenamedFrom, body.Name = st.Name, out.Name
+		out.RenamedFrom = st.Name
 	}
-	if body.Name != "" || st.Current.Invalid == nil && after.Model.Name != st.Current.Model.Name {
-		if err := judgeRename(st, change, after); err != nil {
-			return nil, err
-		}
+	if out.RenamedFrom != "" || st.Current.Invalid == nil && after.Model.Name != st.Current.Model.Name {
+		err = judgeRename(st, change, after)
 	} else if after.Model.Name != st.Current.Model.Name {
-		if err := st.CheckNameFree(after); err != nil {
-			return nil, err
-		}
+		err = st.CheckNameFree(after)
 	}
-	change.Preview, change.FindOut = out, s.NextCall("project.compose", st.ID)
-	if body == (stack.ProjectBody{}) {
-		out.Revision, out.Hint = stack.RevisionOf(s, files), "The files already say this, so nothing was written."
-		change.Run = func(context.Context, *arcane.Writer) (any, error) { return out, nil }
-		return change, nil
+	if err != nil {
+		return nil, err
 	}
-	change.Requests = []arcane.Request{st.SaveRequest(body)}
-	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
-		entry, err := st.Remember("project.update", changes.Names, nil)
-		if err != nil {
-			return nil, err
-		}
-		defer entry.Release()
-		saved, err := st.Save(ctx, w, body, files)
-		if changes.Names == nil || err != nil && !arcane.Is(err, arcane.OutcomeUnknown) {
-			_ = entry.Discard() // If it stays, status shows it.
-		} else {
-			out.Warning = stack.HistoryWarning(entry.End(history.Saved))
-		}
-		if saved.Env != files.Env {
-			out.Warn("Arcane merged the .env file with the one left by a GitOps sync.", s.NextCall("project.compose", out.Name))
-		}
-		out.Revision = stack.RevisionOf(s, saved)
-		out.Suggest("Saved, not deployed.", s.NextCall("project.up", out.Name))
-		return out, err
+	if notes := st.Unreached(after); notes != nil {
+		out.Warning = "Note: " + strings.Join(notes, "; ") + "."
 	}
+	change.Preview, change.FindOut, change.Requests = out, s.NextCall("project.compose", st.ID), st.SaveRequests(after)
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) { return save(ctx, w, st, after, out) }
 	return change, nil
 }
 
-// movesVolumes says whether a rename copies the project's volumes to their new
-// names and deletes the old ones.
-var movesVolumes = arcane.By[bool]{arcane.V2: true}
+// save writes all of the files or none, and leaves an entry in the history.
+func save(ctx context.Context, w *arcane.Writer, st *stack.Stack, after stack.Blueprint, out updatedProject) (any, error) {
+	s := st.Session
+	if st.SaveRequests(after) == nil {
+		out.Revision, out.Hint = stack.RevisionOf(s, after.Files), "The files already say this, so nothing was written."
+		return out, nil
+	}
+	// The next deploy restarts these, since Compose would not.
+	outdated, err := inventory.Inspect(ctx, s, st.Outdated(st.Containers, after))
+	if err != nil {
+		return nil, err
+	}
+	record, err := st.Remember(history.Entry{Operation: "project.update", Changed: out.Names, Outdated: stack.ProcessesOf(outdated)}, after)
+	if err != nil {
+		return nil, err
+	}
+	defer record.Release()
+	wantedEnv := after.Env
+	if after.Files, err = st.Save(ctx, w, after); err != nil {
+		if !arcane.Is(err, arcane.OutcomeUnknown) && isPutBack(ctx, w, st, after) {
+			_ = record.Discard() // If it stays, status shows it.
+			return nil, err
+		}
+		_ = record.End(history.Saved)
+		return nil, arcane.AsError(err).With("entry", record.Number)
+	}
+	if out.Names == nil {
+		_ = record.Discard()
+	} else if warning := stack.HistoryWarning(record.End(history.Saved)); warning != "" {
+		out.Warning = warning
+	}
+	if after.Env != wantedEnv {
+		out.Warn("Arcane merged the .env file with the one left by a GitOps sync.", s.NextCall("project.compose", out.Name))
+	}
+	out.Revision = stack.RevisionOf(s, after.Files)
+	out.Suggest("Saved, not deployed.", s.NextCall("project.up", out.Name))
+	return out, nil
+}
+
+// isPutBack undoes what a failed save has written, if it has written anything.
+func isPutBack(ctx context.Context, w *arcane.Writer, st *stack.Stack, after stack.Blueprint) bool {
+	_, err := st.PutBack(ctx, w, after)
+	return err == nil
+}
 
 // judgeRename adds to a change what it means that the project gets another name,
 // whether from params or from a name: in its files.
 func judgeRename(st *stack.Stack, change *op.Change, after stack.Blueprint) error {
 	switch name := after.Source.Name; {
-	case len(st.Containers) > 0:
+	case slices.ContainsFunc(st.Containers, func(c inventory.ContainerSummary) bool { return c.Labels.Project != after.Model.Name }):
 		return arcane.Errorf(arcane.Conflict, "project %s must be down before it is renamed, or its containers would be left behind", st.Name).
 			Suggest("Take it down first.", st.NextCall("project.down"))
 	case name != st.Name && after.Model.Name != inventory.ComposeName(name):
@@ -182,7 +138,7 @@ func judgeRename(st *stack.Stack, change *op.Change, after stack.Blueprint) erro
 	}
 	switch {
 	case left == nil:
-	case movesVolumes.In(st.Dialect):
+	case st.Can.MovesVolumes:
 		change.Effects = append(change.Effects, op.DeletesVolume.ExtraOn(left...))
 		change.Risks = append(change.Risks, "Arcane may move these volumes to new names; any that it leaves, the project no longer uses: "+strings.Join(names, ", "))
 	default:

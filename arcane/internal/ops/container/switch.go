@@ -1,0 +1,101 @@
+package container
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/internal/stack"
+)
+
+type switchPreview struct {
+	Action string `json:"action"`
+	inventory.ContainerState
+	deploy.Reach
+}
+
+// switchContainer returns the operation that starts, stops or restarts a container.
+// Containers that use its network are a part of that: see package deploy.
+func switchContainer(action string) func(context.Context, *op.Session, string, op.NoParams) (*op.Change, error) {
+	return func(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
+		var found op.Record[inventory.Container]
+		var host stack.Host
+		var errs [2]error
+		op.Together(
+			func() { found, errs[0] = inventory.FindContainer(ctx, s, ref) },
+			func() { host.Containers, errs[1] = inventory.AllContainers(ctx, s) },
+		)
+		if action == "start" {
+			errs[1] = nil // A start cuts nothing off, and so does not depend on the list.
+		}
+		if err := cmp.Or(errs[:]...); err != nil {
+			return nil, err
+		}
+		c := found.Value
+		req := inventory.SwitchContainerRoute(action).At(s.Env.ID, c.ID)
+		change := &op.Change{Targets: []op.Target{c.Target(s)}, Requests: []arcane.Request{req}, FindOut: s.NextCall("container.get", c.Name)}
+		preview := switchPreview{Action: action, ContainerState: c.Summary()}
+		rollout := deploy.ForContainer(s, "container."+action, c, host)
+		switch {
+		case action == "stop":
+			itself := op.Filter(host.Containers, func(other inventory.ContainerSummary) bool { return other.ID == c.ID })
+			preview.CutsOff = deploy.CutOff(s, change, deploy.Passengers(host.Containers, itself))
+			c.JudgeStop(s, change)
+		case action == "restart" || !inventory.IsActive(c.State.Status):
+			preview.Reach = rollout.Reach(change, false)
+		}
+		change.Preview = preview
+		change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+			send := func() error {
+				_, err := w.Send(ctx, req)
+				return err
+			}
+			if action == "restart" || len(preview.Restarts) > 0 {
+				return watchedStart(ctx, w, rollout, send, preview)
+			}
+			if err := send(); err != nil {
+				return nil, err
+			}
+			return observeContainer(ctx, s, c.ID, c.Name, action != "stop"), nil
+		}
+		return change, nil
+	}
+}
+
+func watchedStart(ctx context.Context, w *arcane.Writer, rollout *deploy.Rollout, send func() error, preview switchPreview) (any, error) {
+	result, err := rollout.Restart(ctx, w, send)
+	out := struct {
+		observed
+		Restarted []string `json:"alsoRestarted,omitempty"`
+	}{observed{inventory.ContainerState{Name: preview.Name, State: "removed"}, result.Advice}, preview.Restarts}
+	for _, c := range result.Services {
+		out.ContainerState = c.ContainerState
+	}
+	return out, err
+}
+
+// observed is a container's state after a write, with a warning when that is
+// not what the write was for.
+type observed struct {
+	inventory.ContainerState
+	op.Advice
+}
+
+func observeContainer(ctx context.Context, s *op.Session, id, name string, wantRunning bool) observed {
+	c, err := arcane.Get[inventory.Container](ctx, s.Arcane, inventory.GetContainerRoute.At(s.Env.ID, id))
+	out := observed{ContainerState: c.Summary()}
+	out.Name = name
+	switch {
+	case arcane.Is(err, arcane.NotFound):
+		out.State = "removed"
+	case err != nil:
+		out.State = "unknown"
+		out.Warn("Its state could not be read afterwards ("+arcane.AsError(err).Message+").", s.NextCall("container.get", name))
+	case wantRunning != (out.State == "running") || out.Health == "unhealthy":
+		out.Warn("It is "+cmp.Or(out.Health, out.State)+" now.", s.NextCall("diagnose.container", name))
+	}
+	return out
+}

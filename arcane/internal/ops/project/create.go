@@ -1,0 +1,96 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"path"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/history"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/internal/stack"
+)
+
+var createProjectRoute = op.OnHost("POST", "/projects")
+
+type createProjectParams struct {
+	Name           string            `json:"name" doc:"the project's name" required:"true" max:"100"`
+	ComposeContent string            `json:"composeContent" doc:"the compose file" required:"true"`
+	EnvContent     string            `json:"envContent" doc:"the .env file"`
+	Env            map[string]string `json:"env" doc:".env keys to set"`
+	Files          map[string]string `json:"files" doc:"other files, such as those that a service mounts, by path in the project's folder" max:"50"`
+}
+
+func (p *createProjectParams) Check() (err error) {
+	p.Files, err = stack.CleanFiles(p.Files)
+	return cmp.Or(stack.CheckProjectName(p.Name), err)
+}
+
+type createdProject struct {
+	Name     string   `json:"name"`
+	ID       string   `json:"id,omitempty"`
+	Services []string `json:"services"`
+	Skipped  []string `json:"skipped,omitempty"`
+	stack.FileChanges
+	op.Advice
+}
+
+func createProject(ctx context.Context, s *op.Session, _ string, p createProjectParams) (*op.Change, error) {
+	st, err := stack.OpenAmong(ctx, s, nil, inventory.Project{Name: p.Name})
+	if err != nil {
+		return nil, err
+	}
+	if root := inventory.ProjectsFolder(st.Host.Projects); root != "" {
+		st.Path = path.Join(root, p.Name)
+	}
+	after, err := st.Edited(ctx, "", &stack.EditParams{ComposeContent: &p.ComposeContent, EnvContent: &p.EnvContent, Env: p.Env, Files: p.Files})
+	if err != nil {
+		return nil, err
+	}
+	if after.Invalid != nil {
+		return nil, st.InvalidFiles(after.Invalid)
+	}
+	if err := st.CheckNameFree(after); err != nil {
+		return nil, err
+	}
+	change, changes, err := st.Rewrite(after)
+	if err != nil {
+		return nil, err
+	}
+	// Arcane checks the compose file against the files that it names, and those can be written only into a project that exists.
+	first := after.Files
+	if len(after.Written) > 0 && len(after.Model.Reads) > 0 {
+		first = history.Files{Compose: "services: {}\n"}
+	}
+	body := stack.BodyBetween(p.Name, history.Files{}, first)
+	req := createProjectRoute.At(s.Env.ID).With(arcane.By[any]{
+		arcane.V1:  body,
+		arcane.V28: arcane.Form{"project": body, "manifest": map[string][]string{"fileChanges": {}}},
+	})
+	out := createdProject{Name: p.Name, Services: after.Deployed(), Skipped: after.Skipped(), FileChanges: changes}
+	change.Preview, change.Requests, change.FindOut = out, []arcane.Request{req}, st.NextCall("project.get")
+	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
+		reply, err := w.Send(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		made := inventory.Project{Name: p.Name}
+		_ = reply.Decode(&made) // It is saved either way; Arcane 2 may have named it after the file.
+		if len(after.Written) > 0 {
+			st.ID, st.Current.Files = made.ID, first
+			if _, err := st.Save(ctx, w, after); err != nil {
+				return nil, arcane.Errorf(arcane.UpstreamError, "project %s was made, but not all of its files were saved: %s", made.Name, arcane.AsError(err).Message).
+					Suggest("Correct the cause and give it all its files with project.update, or remove it with project.destroy.", s.NextCall("project.files", made.Name))
+			}
+		}
+		out.Name, out.ID, out.FileChanges = made.Name, made.ID, stack.FileChanges{Writes: changes.Writes}
+		ref := made.Name
+		if after.Model.Name != inventory.ComposeName(ref) {
+			ref = made.ID // The compose file's own name: may have taken over since.
+		}
+		out.Suggest("Nothing runs yet.", s.NextCall("project.up", cmp.Or(ref, p.Name)))
+		return out, nil
+	}
+	return change, nil
+}

@@ -1,0 +1,81 @@
+package stack
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+// ListFilesRoute lists a project's folder: the whole tree before Arcane 3, and one level from then on.
+var ListFilesRoute = arcane.Route{
+	arcane.V1:  "GET /environments/{env}/projects/{id}/files",
+	arcane.V28: "GET /environments/{env}/projects/{id}/workspace",
+	arcane.V3:  "GET /agents/{env}/projects/{id}/workspace?path={path}",
+}
+
+// maxListedFolders bounds the requests of one listing on Arcane 3.
+const maxListedFolders = 20
+
+// An Entry is a file or a folder within a project's folder.
+type Entry struct {
+	Path     string `json:"relativePath"`
+	IsFolder bool   `json:"isDirectory"`
+	IsLink   bool   `json:"isSymlink"`
+	// Size is zero where Arcane does not tell it.
+	Size int64 `json:"size"`
+}
+
+// tree is the reply of ListFilesRoute, in which each release has its own key.
+type tree struct {
+	DirectoryFiles []Entry `json:"directoryFiles"`
+	ProjectFiles   []Entry `json:"projectFiles"`
+	Files          []Entry `json:"files"`
+	Revision       string  `json:"fileTreeRevision"`
+	Truncated      bool    `json:"fileTreeTruncated"`
+}
+
+func (st *Stack) readTree(ctx context.Context, folder string) (tree, error) {
+	return arcane.Get[tree](ctx, st.Session.Arcane, ListFilesRoute.At(st.Session.Env.ID, st.ID, folder))
+}
+
+// List returns, sorted by path, what lies below one of the project's folders, or below its own if that is "".
+// Arcane leaves out what lies very deep. cut says that it has left out more.
+func (st *Stack) List(ctx context.Context, folder string) (entries []Entry, cut bool, err error) {
+	for queue, asked := []string{folder}, 0; len(queue) > 0; queue, asked = queue[1:], asked+1 {
+		if asked == maxListedFolders {
+			cut = true
+			break
+		}
+		found, err := st.readTree(ctx, queue[0])
+		if err != nil {
+			return nil, false, err
+		}
+		entries, cut = slices.Concat(entries, found.ProjectFiles, found.DirectoryFiles, found.Files), cut || found.Truncated
+		for _, entry := range found.Files {
+			if entry.IsFolder && st.Dialect >= arcane.V3 {
+				queue = append(queue, entry.Path)
+			}
+		}
+	}
+	// Arcane leaves out the files that it shows elsewhere, and at first listed no folders.
+	entries = append(entries, st.text.Includes...)
+	for _, file := range ProjectFiles {
+		if text := *file.In(&st.text.Files); text != "" {
+			entries = append(entries, Entry{Path: st.nameOf(file), Size: int64(len(text))})
+		}
+	}
+	for _, entry := range entries {
+		for above := path.Dir(entry.Path); above != "." && above != "/"; above = path.Dir(above) {
+			entries = append(entries, Entry{Path: above, IsFolder: true})
+		}
+	}
+	entries = op.Filter(entries, func(e Entry) bool {
+		return !strings.HasPrefix(e.Path, "..") && (folder == "" || strings.HasPrefix(e.Path, folder+"/"))
+	})
+	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+	return slices.CompactFunc(entries, func(a, b Entry) bool { return a.Path == b.Path }), cut, nil
+}
