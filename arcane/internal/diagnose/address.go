@@ -35,57 +35,25 @@ func (a address) isIP() bool {
 // isLocalName reports whether the host can only be meant as a container.
 func (a address) isLocalName() bool { return !a.isLoopback() && !strings.ContainsAny(a.host, ".:") }
 
-const hostPattern = `([A-Za-z][\w.-]*\w|[A-Za-z]|\d+\.\d+\.\d+\.\d+)`
-
-// addressPatterns each capture a host, and some a port after it.
-type addressPatterns struct {
-	url, hostAndPort, afterKeyword, literal, port, visitor, hostKey, ownKey, listens, bindsLoopback *regexp.Regexp
-}
-
-var patterns = sync.OnceValue(func() *addressPatterns {
-	return &addressPatterns{
-		url:         regexp.MustCompile(`\w://(?:[^/\s]*@)?` + hostPattern + `(?::(\d{1,5}))?`),
-		hostAndPort: regexp.MustCompile(`(?:^|[\s"'(=@,])` + hostPattern + `:(\d{2,5})\b`),
-		afterKeyword: regexp.MustCompile(`(?:(?:ENOTFOUND|EAI_AGAIN|UnknownHostException:|resolve host:|host=|\s-h|--host) ?["']?|lookup |` +
-			`(?:address|host name|upstream|resolve|host|server at|server on) ["'])` + hostPattern + `()`),
-		literal: regexp.MustCompile(`(\b\d+\.\d+\.\d+\.\d+\b|\blocalhost\b|::1\b)\]?(?::(\d{2,5}))?`),
-		port:    regexp.MustCompile(`(?i)(?:\bport[ =:]+|\s-p ?|', )(\d{2,5})\b`),
-		// A web server's error line also names its visitor and itself, and Go's names Docker's resolver.
-		visitor:       regexp.MustCompile(`(?:client|server|host|referrer): [^,]*|127\.0\.0\.11(?::53)?`),
-		hostKey:       regexp.MustCompile(`(?i)(?:host|_hostname|server|addr|address|upstream|backend|endpoint|broker)$`),
-		ownKey:        regexp.MustCompile(`(?i)^host$|bind|listen|public|external|origin|allowed|virtual|_proxy|(?:base|site|root|app|web)_?ur[li]`),
-		listens:       regexp.MustCompile(`(?i)(?:\bport[ =:]+|\s-p ?(?:[\d.]+:)?|http\.server |(?:[a-z\]*]|\.\d+|\s):|(?:listening|serving) on )(\d{2,5})\b`),
-		bindsLoopback: regexp.MustCompile(`(?i)(?:bind|listen|serving|running (?:on|at)|^host=|--host|httpd.* -p).{0,24}(?:127\.0\.0\.1|localhost)`),
-	}
+var patterns = sync.OnceValue(func() (p struct{ hostKey, ownKey, listens, bindsLoopback *regexp.Regexp }) {
+	p.hostKey = regexp.MustCompile(`(?i)(?:host|_hostname|server|addr|address|upstream|backend|endpoint|broker)$`)
+	// These variables hold a container's own address, or one that is not a service's.
+	p.ownKey = regexp.MustCompile(`(?i)^host$|bind|listen|public|external|origin|allowed|virtual|_proxy|(?:base|site|root|app|web)_?ur[li]`)
+	p.listens = regexp.MustCompile(`(?i)(?:\bport[ =:]+|\s-p ?(?:[\d.]+:)?|http\.server |(?:[a-z\]*]|\.\d+|\s):|(?:listening|serving) on )(\d{2,5})\b`)
+	p.bindsLoopback = regexp.MustCompile(`(?i)(?:bind|listen|serving|running (?:on|at)|^host=|--host|httpd.* -p).{0,24}(?:127\.0\.0\.1|localhost)`)
+	return p
 })
 
-// addressesIn returns the addresses that a text spells out.
-func addressesIn(text string) []address {
-	p := patterns()
-	var found []address
-	for _, pattern := range []*regexp.Regexp{p.url, p.afterKeyword, p.hostAndPort, p.literal} {
-		for _, match := range pattern.FindAllStringSubmatch(text, 4) {
-			port, _ := strconv.Atoi(match[2])
-			if i := slices.IndexFunc(found, func(a address) bool { return a.host == match[1] }); i >= 0 {
-				found[i].port = max(found[i].port, port)
-			} else if !isScript(match[1]) && !slices.Contains([]string{"failed", "for", "of", "error", "node"}, match[1]) {
-				found = append(found, address{host: match[1], port: port})
-			}
-		}
-	}
-	if match := p.port.FindStringSubmatch(text); match != nil {
-		for i := range found {
-			if found[i].port == 0 {
-				found[i].port, _ = strconv.Atoi(match[1])
-			}
-		}
+func addressesIn(text string) (found []address) {
+	for _, place := range fault.PlacesIn(text) {
+		found = append(found, address{host: place.Host, port: place.Port})
 	}
 	return found
 }
 
 // named returns the addresses in an error of c. An error that names a sibling in passing counts too.
 func (q *inquiry) named(c *Container, text string) []address {
-	found := q.resolve(c, addressesIn(patterns().visitor.ReplaceAllString(text, "")))
+	found := q.resolve(c, addressesIn(text))
 	if len(found) > 0 {
 		return found
 	}
@@ -195,8 +163,7 @@ func exposedPorts(c *Container) (ports []int) {
 	return ports
 }
 
-// listensOnLoopback returns the log line, or "its settings", by which a
-// container listens on its own loopback address alone. It returns "" if it does not.
+// listensOnLoopback returns the evidence that a container listens on its own loopback address alone, or "".
 func listensOnLoopback(c *Container) (found string) {
 	binds := patterns().bindsLoopback
 	if binds.MatchString(c.command()) && !strings.Contains(c.command(), "0.0.0.0") || slices.ContainsFunc(c.details().Env, binds.MatchString) {

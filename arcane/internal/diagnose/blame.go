@@ -82,7 +82,7 @@ func (q *inquiry) sameInDependency(c *Container, from *clue) *finding {
 	if down := q.downAmong(c, needed); down != nil && from.sign.Weight == fault.Hint && !fault.Mentions(from.Text, "config", "database file") {
 		return q.blame(down, false, from.lines)
 	}
-	if mountAt(c, firstPath(from.Text)) != nil {
+	if mountAt(c, fault.FirstPath(from.Text)) != nil {
 		return nil
 	}
 	for _, other := range needed {
@@ -110,7 +110,7 @@ func (q *inquiry) clueDuring(server, client *Container) *clue {
 			return nil
 		}
 	}
-	if found == nil || found.sign.Code == fault.BadCredentials && len(q.needed(server)) == 0 || server.State != Running && found.level < severe {
+	if found == nil || q.isVisitorsMistake(server, found) || server.State != Running && found.level < severe {
 		return nil
 	}
 	return found

@@ -113,6 +113,10 @@ func (c *Container) wasAskedToStop() bool {
 	return slices.ContainsFunc(c.lastRun(), func(e entry) bool { return e.stopping && e.fromEnd < keptTail })
 }
 
+func (c *Container) loggedAnError() bool {
+	return slices.ContainsFunc(c.lastRun(), func(e entry) bool { return e.level >= severe })
+}
+
 // crashClue returns the line that explains why the container ended. A restart
 // often fails over what the first failure left, so the runs just before count too.
 func (c *Container) crashClue() *clue {

@@ -70,7 +70,7 @@ func (q *inquiry) fromClue(c *Container, from *clue) *finding {
 	case fault.WrongArchitecture:
 		q.checkArchitecture(c, from, found)
 	case fault.BadCommand:
-		if fault.Mentions(from.Text, "no such file", "not found") && isScript(firstPath(from.Text)) {
+		if fault.Mentions(from.Text, "no such file", "not found") && fault.IsScript(fault.FirstPath(from.Text)) {
 			found.summary = "cannot run its script: that or its interpreter is missing, or it has Windows line ends."
 		}
 		better = q.blankVariable(c, from.lines, false)
@@ -137,12 +137,12 @@ func (q *inquiry) checkArchitecture(c *Container, from *clue, found *finding) {
 	if !known {
 		q.want(Read{Part: PartImageArchitecture, Container: c})
 	}
-	program := firstPath(from.Text)
+	program := fault.FirstPath(from.Text)
 	switch compared := built != "" && q.Architecture != ""; {
 	case compared && built != q.Architecture:
 		found.sure, found.summary = true, fmt.Sprintf("has an image for %s, and the host is %s.", plainWord(built), plainWord(q.Architecture))
-	case compared && isScript(program), compared && mountAt(c, program) != nil && path.Ext(program) == "" && fault.Mentions(program, "entry", "start", "run", "launch", "init", "boot"):
-		found.code, found.sure, found.summary = fault.BadCommand, isScript(program), "runs a script that lacks a proper #! first line."
+	case compared && fault.IsScript(program), compared && mountAt(c, program) != nil && path.Ext(program) == "" && fault.Mentions(program, "entry", "start", "run", "launch", "init", "boot"):
+		found.code, found.sure, found.summary = fault.BadCommand, fault.IsScript(program), "runs a script that lacks a proper #! first line."
 	default:
 		found.sure = false
 	}
@@ -150,9 +150,9 @@ func (q *inquiry) checkArchitecture(c *Container, from *clue, found *finding) {
 
 // checkMissingFile recognises a missing file that is the program itself, or that Docker replaced with a folder.
 func checkMissingFile(c *Container, from *clue, found *finding) {
-	file := firstPath(from.Text)
+	file := fault.FirstPath(from.Text)
 	isProgram := fault.Mentions(from.Text, "can't open", "cannot find module") && file != "" &&
-		slices.ContainsFunc(c.details().Command, func(word string) bool { return isScript(word) && path.Base(word) == path.Base(file) })
+		slices.ContainsFunc(c.details().Command, func(word string) bool { return fault.IsScript(word) && path.Base(word) == path.Base(file) })
 	switch {
 	case isProgram:
 		found.code, found.sure, found.summary = fault.BadCommand, false, "has a command that names a script that is not there."
@@ -161,20 +161,6 @@ func checkMissingFile(c *Container, from *clue, found *finding) {
 	case fault.Mentions(from.Text, "is a directory", "eisdir", "isadirectory") && slices.ContainsFunc(c.Mounts, mountsOneFile):
 		found.summary = "mounts a file that the host lacks, so Docker made a folder in its place."
 	}
-}
-
-// firstPath returns the first absolute or relative path in a line, or "".
-func firstPath(text string) string {
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \"'`:,()", r) }) {
-		if strings.HasPrefix(word, "/") && !strings.HasPrefix(word, "//") || strings.HasPrefix(word, "./") {
-			return word
-		}
-	}
-	return ""
-}
-
-func isScript(file string) bool {
-	return slices.Contains([]string{".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".php"}, path.Ext(file))
 }
 
 // mountAt returns the mount that holds a path, or nil.

@@ -76,6 +76,12 @@ func (q *inquiry) compareCredentials(c *Container, from *clue, found *finding) {
 	}
 }
 
+// isVisitorsMistake reports whether a line tells of a login that the container refused, and not of its own.
+func (q *inquiry) isVisitorsMistake(c *Container, found *clue) bool {
+	// Only databases use the words of the decisive signs, so any other program is quoting one.
+	return found.sign.Code == fault.BadCredentials && len(q.needed(c)) == 0 && (found.sign.Weight < fault.Decisive || c.isDatabase())
+}
+
 // narrowed returns the passwords that match, or all if none does.
 func narrowed(all []password, match func(password) bool) []password {
 	if some := slices.DeleteFunc(slices.Clone(all), func(p password) bool { return !match(p) }); len(some) > 0 {

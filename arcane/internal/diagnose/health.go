@@ -41,7 +41,7 @@ func (q *inquiry) whyUnhealthy(c *Container) *finding {
 	}
 	noSuchPage := fault.Mentions(text, "404 not found", "error 404", "error: 404", "status 404")
 	logged := c.liveClue()
-	if logged != nil && (!noSuchPage || logged.sign.Code != fault.MissingFile) && (logged.sign.Code != fault.BadCredentials || len(q.needed(c)) > 0) {
+	if logged != nil && (!noSuchPage || logged.sign.Code != fault.MissingFile) && !q.isVisitorsMistake(c, logged) {
 		return q.fromClue(c, logged)
 	}
 	if said != nil && said.sign.Link != fault.NoLink {
@@ -73,10 +73,10 @@ func (q *inquiry) whyUnhealthy(c *Container) *finding {
 		return badCheck(false, "has a health check that asks a port that it does not expose.")
 	case said != nil && said.sign.Link == fault.Refused && slices.ContainsFunc(c.lastRun(), func(e entry) bool { return e.listening }):
 		return badCheck(false, "says that it listens, but not where its health check asks. Try 127.0.0.1 for localhost.")
-	case said != nil && said.sign.Link == fault.Refused && c.Log != nil && !slices.ContainsFunc(c.lastRun(), func(e entry) bool { return e.level >= severe }) &&
+	case said != nil && said.sign.Link == fault.Refused && c.Log != nil && !c.loggedAnError() &&
 		!slices.Contains(slices.Concat(listening, exposedPorts(c)), port):
 		return badCheck(false, "logs no error, but nothing listens where its health check asks. Compare the ports.")
-	case said != nil && said.sign.Code == fault.MissingFile && isScript(firstPath(said.Text)),
+	case said != nil && said.sign.Code == fault.MissingFile && fault.IsScript(fault.FirstPath(said.Text)),
 		fault.Mentions(text, "no module named", "cannot find module", "syntaxerror", "syntax error", "nameerror", "referenceerror"):
 		return badCheck(false, "")
 	case fault.Mentions(text, "health check exceeded timeout"):

@@ -156,7 +156,7 @@ type Service struct {
 	Command []string
 	// ExternalNetworks and ExternalVolumes must exist before a deploy.
 	ExternalNetworks, ExternalVolumes []string
-	UsesDevices                       bool
+	UsesDevices, NeverPulls           bool
 	// Unset names the variables that the service uses and the project does not define.
 	Unset []string
 }

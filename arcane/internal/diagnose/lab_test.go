@@ -156,7 +156,7 @@ func (l lab) explain() Report {
 			case PartImageArchitecture:
 				h.ImageArchitectures[c.ImageID] = cmp.Or(l.imageBuiltOn, "amd64")
 			case PartNetworks, PartVolumes:
-				h.Networks, h.Volumes = map[string]bool{}, map[string]bool{}
+				h.Networks, h.Volumes = map[string]bool{"app_default": true}, map[string]bool{}
 				for _, name := range l.networks {
 					h.Networks[name] = true
 				}

@@ -17,7 +17,13 @@ func (q *inquiry) whyNoLink(c *Container, from *clue) *finding {
 		stale.evidence = from.lines
 		return stale
 	}
-	addresses := q.named(c, from.Text)
+	// A connection that got as far as being refused had its name resolved, and an IP address needs no resolving.
+	addresses := slices.DeleteFunc(q.named(c, from.Text), func(a address) bool {
+		if from.sign.Link == fault.NameUnknown {
+			return a.isIP() || a.isLoopback()
+		}
+		return a.peer == nil && a.isLocalName()
+	})
 	// A stopped container has lost its IP address too, so an unknown one says little.
 	exact := slices.ContainsFunc(addresses, func(a address) bool { return a.peer != nil || a.isLoopback() || !a.isIP() })
 	suspects := peersOf(addresses)

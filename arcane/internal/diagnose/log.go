@@ -68,7 +68,8 @@ func readLine(line Line) entry {
 	if e.sign, _ = fault.SignOf(line.Text); e.sign != nil {
 		return e
 	}
-	e.stopping = fault.IndexAny(lower, "sigterm", "sigint", "sigquit", "signal 15", "shutdown request", "requested shutdown", "shutting down", "graceful") >= 0
+	e.stopping = fault.IndexAny(lower, "sigterm", "sigint", "sigquit", "signal 15", "shutdown request", "requested shutdown", "shutting down", "gracefully") >= 0 &&
+		fault.IndexAny(lower, "handler", "install", "enabled", "regist", "will ", "press ", "to stop", "to quit") < 0
 	if e.level <= plain {
 		e.connected = fault.IndexAny(lower, "connection established", "connected", "reconnected", " is up", " is reachable") >= 0 &&
 			fault.IndexAny(lower, "not connected", "disconnected") < 0

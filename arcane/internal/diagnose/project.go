@@ -130,6 +130,9 @@ func (q *inquiry) obstacle(c *Container) *finding {
 	if _, pull := q.failedPull(q.projects[c.Project], service.Image); pull.Text != "" {
 		return fromPull(pull)
 	}
+	if service.NeverPulls && q.Images != nil && !q.Images[service.Image] {
+		return &finding{code: fault.ImageMissing, sure: true, summary: "has an image that the host lacks, and its pull_policy is never."}
+	}
 	told := q.fromFailedDeploy(c)
 	if name := q.firstMissing(c, PartNetworks, service.ExternalNetworks, q.Networks); name != "" {
 		return &finding{

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -92,6 +93,9 @@ func (q *inquiry) whyStartFailed(c *Container) *finding {
 	if told != nil {
 		return told
 	}
+	if lost := q.lostNetwork(c, func(string) bool { return code == exitNotStarted }); lost != nil {
+		return lost
+	}
 
 	program := append(slices.Clone(service.Command), "")[0]
 	mountsFile := slices.ContainsFunc(c.Mounts, func(m Mount) bool { return mountsOneFile(m) && m.Destination != program })
@@ -112,6 +116,22 @@ func (q *inquiry) whyStartFailed(c *Container) *finding {
 	found := &finding{code: fault.Unknown, summary: "could not be started. Starting it again shows Docker's reason.", evidence: exit}
 	found.next = q.call("container.start", c.Name)
 	return found
+}
+
+// lostNetwork finds a network that matters, and that was removed while the container did not run.
+func (q *inquiry) lostNetwork(c *Container, matters func(name string) bool) *finding {
+	for _, name := range slices.Sorted(maps.Keys(c.Networks)) {
+		switch {
+		case c.Project == "", q.inUse[resource{PartNetworks, name}], q.Networks[name], !matters(name), slices.Contains([]string{"bridge", "host", "none"}, name):
+		case q.Networks != nil:
+			return &finding{code: fault.MissingResource, sure: true, summary: fmt.Sprintf("cannot start, because its network %s has been removed.", name)}
+		case c.mayBeStopped():
+			q.wants = append(q.wants, Read{Part: PartNetworks, Urgency: Spare})
+		default:
+			q.want(Read{Part: PartNetworks})
+		}
+	}
+	return nil
 }
 
 // startError returns the finding in Docker's own error, if Arcane or rarcane has kept that.

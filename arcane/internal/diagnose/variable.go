@@ -43,10 +43,10 @@ func (c *Container) hasValueFor(name string) bool {
 func checkMissingVariable(c *Container, from *clue, found *finding) {
 	names := variablePatterns().name.FindAllString(from.Text, -1)
 	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return !c.hasValueFor(name) }) {
-		found.sure = found.sure && (firstPath(from.Text) == "" || !fault.Mentions(from.Text, "missing"))
+		found.sure = found.sure && (fault.FirstPath(from.Text) == "" || !fault.Mentions(from.Text, "missing"))
 		return
 	}
-	if found.code, found.sure = fault.BadConfig, false; firstPath(from.Text) != "" {
+	if found.code, found.sure = fault.BadConfig, false; fault.FirstPath(from.Text) != "" {
 		found.code = fault.MissingFile
 	}
 }

@@ -27,7 +27,7 @@ func TestOutputWithoutANewlineIsItsOwnLine(t *testing.T) {
 		"the first 16 kB, CAN" + stamp(0) + "ARY":                                                {"0s the first 16 kB, CANARY"},
 		"time=" + stamp(-time.Millisecond) + "level=info":                                        {"0s time=" + stamp(-time.Millisecond) + "level=info"},
 		"expires " + stamp(48*time.Hour) + "or so":                                               {"0s expires " + stamp(48*time.Hour) + "or so"},
-		"Z Z A to Z ": {"0s Z Z A to Z "},
+		"Z Z A to Z end": {"0s Z Z A to Z end"},
 	} {
 		if got := partsOf(text); !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)

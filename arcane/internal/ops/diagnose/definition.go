@@ -153,7 +153,7 @@ func (f projectFiles) definition() *diagnose.Definition {
 		}
 		each := diagnose.Service{
 			Name: service.Name, Image: inventory.FamiliarRef(service.Image), ContainerName: service.ContainerName, DependsOn: service.DependsOn,
-			Command: w.command(), Unset: unset[:min(len(unset), 3)],
+			Command: w.command(), NeverPulls: service.PullPolicy == "never" && !service.Build, Unset: unset[:min(len(unset), 3)],
 			ExternalNetworks: external(model.Networks, service.Networks), ExternalVolumes: external(model.Volumes, service.Volumes),
 			UsesDevices: w["devices"] != nil || w["gpus"] != nil || w["runtime"] != nil || strings.Contains(fmt.Sprint(w["deploy"]), "devices:"),
 		}
