@@ -13,7 +13,7 @@ import (
 // permissions are those that the operations need of a key, from Arcane 2 on.
 var permissions = map[string]string{
 	"environments":     "list read create update delete",
-	"containers":       "list read logs create start stop restart redeploy delete autoupdate",
+	"containers":       "list read logs create start stop restart pause redeploy delete autoupdate",
 	"projects":         "list read logs create update deploy down restart delete",
 	"images":           "list read pull tag delete",
 	"volumes":          "list read create delete backup",

@@ -79,8 +79,10 @@ type Container struct {
 	restarts int
 }
 
-// Alive is Docker's "Running" flag, which a restarting container has too.
-func (c *Container) Alive() bool { return c.State == Running || c.State == Restarting }
+// Alive is Docker's "Running" flag, which a restarting or paused container has too.
+func (c *Container) Alive() bool {
+	return c.State == Running || c.State == Restarting || c.State == Paused
+}
 
 // Container finds a container by name, id or id prefix.
 func (e *Engine) Container(key string) (*Container, error) {

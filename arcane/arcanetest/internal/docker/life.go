@@ -61,7 +61,7 @@ func (h *Healthcheck) interval() time.Duration { return cmp.Or(h.Interval, 30*ti
 
 // catchUp replays output, probes, exits and restarts in the order in which they happened.
 func (c *Container) catchUp(now time.Time) {
-	for c.Alive() {
+	for c.Alive() && c.State != Paused {
 		if c.State == Restarting {
 			if due := c.FinishedAt.Add(c.backoff); due.After(now) || c.launch(due) != nil {
 				return
@@ -148,6 +148,8 @@ func (e *Engine) Status(c *Container) string {
 		return "Created"
 	case Exited:
 		return fmt.Sprintf("Exited (%d) %s ago", c.ExitCode, ago)
+	case Paused:
+		return "Up " + units.HumanDuration(e.Now.Sub(c.StartedAt)) + " (Paused)"
 	case Restarting:
 		return fmt.Sprintf("Restarting (%d) %s ago", c.ExitCode, ago)
 	}

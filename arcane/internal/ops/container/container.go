@@ -42,6 +42,14 @@ func Operations() []*op.Operation {
 			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: inventory.SwitchContainerRoute("restart"), Example: confirmed,
 		}, switchContainer("restart")),
 		op.NewWrite(op.Spec{
+			Name: "container.pause", Summary: "Freeze a container's processes. Needs Arcane 2.2.",
+			Class: op.Destroy, Env: op.Required, ID: op.Required, Route: pauseRoute("pause"), Implies: []op.EffectKind{op.StopsContainer}, Example: confirmed,
+		}, switchPause("pause", "running", "paused")),
+		op.NewWrite(op.Spec{
+			Name: "container.unpause", Summary: "Let a paused container go on. Needs Arcane 2.2.",
+			Env: op.Required, ID: op.Required, Route: pauseRoute("unpause"), Implies: []op.EffectKind{op.StartsContainer}, HarmsNothing: true, Example: web,
+		}, switchPause("unpause", "paused", "running")),
+		op.NewWrite(op.Spec{
 			Name: "container.create", Summary: "Create and start a container that belongs to no project.",
 			Env: op.Required, Route: createContainerRoute, Implies: []op.EffectKind{op.StartsContainer},
 			Example: op.Example{Params: `{"name":"hello","image":"localhost:5000/demo/busybox:1","ports":{"80":"8090"}}`},
