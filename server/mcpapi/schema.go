@@ -60,6 +60,15 @@ func (a *adapter) inputSchema(ops []*catalog.Operation) *schema {
 	return s
 }
 
+// shorten drops what the three split tools would only repeat. Each one's
+// description lists its actions, and the first explains the arguments.
+func (s *schema) shorten(class catalog.Class) {
+	p := &s.Properties
+	if p.Action.Enum = nil; class != catalog.Read {
+		p.EnvID.Description, p.ID.Description, p.Params.Description = "As for arcane_read", "", ""
+	}
+}
+
 // describeEnvID says what envId takes, and when it is needed.
 func (a *adapter) describeEnvID(ops []*catalog.Operation) string {
 	text := `Docker host: "default" (Arcane's own), a name, or "all" for lists. `

@@ -61,10 +61,14 @@ func (a *adapter) describe(t tool, ops []*catalog.Operation) *mcp.Tool {
 		return nil
 	}
 	readOnly := !slices.ContainsFunc(accepted, func(op *catalog.Operation) bool { return op.Class != catalog.Read })
+	schema := a.inputSchema(accepted)
+	if t.class != 0 {
+		schema.shorten(t.class)
+	}
 	return &mcp.Tool{
 		Name:        t.name,
 		Description: t.introduction(readOnly) + "\nActions and subactions:\n" + strings.Join(catalog.Index(listed), "\n"),
-		InputSchema: a.inputSchema(accepted),
+		InputSchema: schema,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: readOnly, IdempotentHint: readOnly, DestructiveHint: new(!readOnly && t.class != catalog.Write)},
 	}
 }

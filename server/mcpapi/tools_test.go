@@ -31,6 +31,11 @@ func TestTheToolListIsSmall(t *testing.T) {
 		}
 		t.Log(len(reply.Raw), "bytes")
 	})
+	d := mcptest.Start(t, mcptest.Options{Server: split})
+	reply := d.Connect(t, d.Token("ci", auth.Write), mcptest.Bare, "").Request("tools/list", "")
+	if t.Log(len(reply.Raw), "bytes when split"); len(reply.Raw) > 4000 {
+		t.Error("the three split tools take over 4,000 bytes")
+	}
 }
 
 func TestTheToolNamesEveryOperation(t *testing.T) {
