@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane/catalog"
@@ -12,12 +11,7 @@ import (
 // project, given by its Compose name, or to a container outside any. It asks
 // nothing of Arcane, and so knows only the environments that were last listed.
 func (e *Engine) Busy(envRef, name string) bool {
-	named, _ := e.splitRef(envRef)
-	server := cmp.Or(named, e.servers[0])
-	server.mu.Lock()
-	known := server.envs
-	server.mu.Unlock()
-	return slices.ContainsFunc(known, func(env catalog.Environment) bool {
+	return slices.ContainsFunc(e.servers.Of(envRef).Known(), func(env catalog.Environment) bool {
 		container := lock.Name{Place: env.Place(), Kind: catalog.KindContainer, Name: name}
 		return env.Ref() == envRef && (lock.IsHeld(e.cfg.StateDir, lock.Project(env.Place(), name)) || lock.IsHeld(e.cfg.StateDir, container))
 	})

@@ -24,10 +24,12 @@ import (
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/audit"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/fleet"
 	"github.com/rarcane-go/rarcane/policy/internal/jobs"
 	"github.com/rarcane-go/rarcane/policy/internal/plan"
 	"github.com/rarcane-go/rarcane/policy/internal/rules"
 	"github.com/rarcane-go/rarcane/policy/internal/statedir"
+	"github.com/rarcane-go/rarcane/policy/internal/throttle"
 )
 
 // Config is what an Engine works with.
@@ -100,9 +102,8 @@ type Engine struct {
 	audit    *audit.Log
 	outbound catalog.Outbound
 
-	// servers starts with the first.
-	servers   []*server
-	limits    limits
+	servers   fleet.Servers
+	limits    throttle.Limits
 	previews  *consent.Previews
 	questions *consent.Questions
 	approvals *consent.Approvals
@@ -122,15 +123,18 @@ func New(cfg Config) (*Engine, error) {
 		cfg: cfg, masker: cfg.Masker, audit: audit.New(cfg.AuditFile), jobs: jobs.NewTable(), plans: plan.NewLedger(cfg.StateDir),
 		previews: consent.NewPreviews(cfg.StateDir), questions: consent.NewQuestions(), approvals: consent.NewApprovals(cfg.StateDir),
 	}
-	if e.servers, err = newServers(cfg); err != nil {
-		return nil, err
+	e.servers = fleet.Servers{{Client: cfg.Arcane}}
+	for _, server := range cfg.Servers {
+		if err := e.servers.Add(server.Name, server.Arcane); err != nil {
+			return nil, err
+		}
 	}
 	e.outbound = catalog.NewOutbound(cfg.Checks, cfg.RegistryHosts, cfg.Transport)
 	e.rules.Store(loaded)
 	if e.masker == nil {
 		e.masker = mask.New(nil)
 	}
-	for _, secret := range e.arcaneSecrets() {
+	for _, secret := range e.servers.Secrets() {
 		e.masker = e.masker.With(secret.Reveal())
 	}
 	return e, nil

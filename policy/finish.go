@@ -27,7 +27,7 @@ func (r *request) finish(result jsontext.Value, err error) ([]byte, error) {
 		r.report(outcome, nil)
 		return fit.JSON(r.maskResult(result), r.engine.cfg.MaxResponseBytes, howToGetRest(r.asked.op), r.asked.in.Offset), nil
 	}
-	failure := r.maskError(r.asked.server.explain(arcane.AsError(err)))
+	failure := r.maskError(r.asked.way.Server.Explain(arcane.AsError(err)))
 	r.report(string(failure.Code), failure)
 	if question, ok := errors.AsType[*Question](err); ok {
 		question.Refusal = failure
@@ -41,7 +41,7 @@ func (r *request) maskResult(result jsontext.Value) jsontext.Value {
 		return r.mask().JSON(result)
 	}
 	// Even reveal does not show Arcane's key, since whoever has it is past every rule.
-	for _, secret := range r.engine.arcaneSecrets() {
+	for _, secret := range r.engine.servers.Secrets() {
 		if quoted := arcane.Encode(secret.Reveal()); len(quoted) >= 10 {
 			result = bytes.ReplaceAll(result, quoted[1:len(quoted)-1], []byte(mask.Placeholder))
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/fleet"
 	"github.com/rarcane-go/rarcane/policy/internal/rules"
 )
 
@@ -21,15 +22,11 @@ type step struct {
 	// number counts the steps of a plan from 1. It is zero for the call itself.
 	number int
 
-	op *catalog.Operation
-	in *catalog.Input
-	// server is where the step goes, and envRef names an environment there. A read
-	// that coversServers goes to each of span, which starts with server.
-	server        *server
-	coversServers bool
-	span          []*server
-	envRef        string
-	env           catalog.Environment
+	op     *catalog.Operation
+	in     *catalog.Input
+	way    fleet.Route
+	envRef string
+	env    catalog.Environment
 
 	change *catalog.Change
 	// dialect is the one in which the change's requests are shown.
@@ -57,33 +54,28 @@ func (s *step) arguments() []any {
 
 // place returns the step's envId for a record, also before or without finding its environment.
 func (s *step) place() string {
-	switch {
-	case s.env.ID != "":
+	if s.env.ID != "" {
 		return s.env.Ref()
-	case s.envRef == "all" && s.engine.isFleet() && !s.coversServers:
-		return s.server.publicName() + "/all"
-	case s.coversServers:
-		return s.envRef
 	}
-	return catalog.Environment{Server: s.env.Server, Name: s.envRef}.Ref()
+	return s.way.Ref()
 }
 
 // client returns the Arcane that the step talks to.
-func (s *step) client() *arcane.Client { return s.server.client }
+func (s *step) client() *arcane.Client { return s.way.Server.Client }
 
 // session finds the step's environment, and returns what its operation may use.
 func (s *step) session(ctx context.Context) (*catalog.Session, error) {
 	cfg := &s.engine.cfg
-	if s.envRef != "" && s.envRef != "all" && s.env.ID == "" {
+	if s.env.ID == "" {
 		var err error
-		if s.env, err = s.resolveEnv(ctx); err != nil {
+		if s.env, err = s.way.Environment(ctx); err != nil {
 			return nil, err
 		}
 	}
-	fleet, caller := s.sessionFleet()
+	servers, caller := s.way.View(s.onServer)
 	return &catalog.Session{
 		Arcane: s.client(), Env: s.env, Mask: s.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir,
-		Caller: caller, Fleet: fleet, Engine: s.request, Outbound: s.engine.outbound,
+		Caller: caller, Fleet: servers, Engine: s.request, Outbound: s.engine.outbound,
 	}, nil
 }
 
@@ -98,8 +90,8 @@ func (s *step) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.checkTargets(change); err != nil {
-		return err
+	if !s.way.Holds(change) {
+		return s.internalFault()
 	}
 	if len(change.Requests) == 0 { // Such a change, a plan for one, must not wait for a server that it may never use.
 		s.change = change
@@ -194,7 +186,7 @@ type done struct {
 // run makes the step's change.
 func (s *step) run(ctx context.Context) (jsontext.Value, error) {
 	if s.op.Action() == "environment" {
-		defer s.server.forgetEnvironments()
+		defer s.way.Server.ForgetEnvironments()
 	}
 	writer := s.client().Writer(s.say)
 	result, err := s.change.Run(ctx, writer)

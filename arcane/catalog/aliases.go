@@ -92,6 +92,9 @@ const (
 // FirstServer is the name by which callers may mean the first server.
 const FirstServer = op.FirstServer
 
+// CheckServerName returns why a further server cannot have a name, or nil.
+func CheckServerName(name string) error { return op.CheckServerName(name) }
+
 // Truncated ends a text that was cut to fit a result.
 const Truncated = op.Truncated
 

@@ -3,7 +3,11 @@ package op
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
+	"regexp"
+	"sync"
 
 	"github.com/rarcane-go/rarcane/arcane"
 )
@@ -115,4 +119,17 @@ func (u unreachableServer) Read(context.Context, arcane.Request) (*arcane.Reply,
 
 func (u unreachableServer) Dial(context.Context, arcane.Request) (*arcane.Socket, error) {
 	return nil, u.cause
+}
+
+var serverName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`) })
+
+// CheckServerName returns why a server cannot have a name, or nil.
+func CheckServerName(name string) error {
+	switch {
+	case !serverName().MatchString(name):
+		return errors.New("a server's name is up to 32 lower-case letters, digits, - and _")
+	case name == FirstServer || name == "all":
+		return fmt.Errorf("a server cannot be named %s, which calls give a meaning", name)
+	}
+	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
-	"github.com/rarcane-go/rarcane/policy"
 )
 
 // setUpServer gets a URL and a key that work, and saves them in the home.
@@ -28,7 +28,7 @@ func (a *app) setUpServer(ctx context.Context, s *config.Settings, server *confi
 
 // addServer sets up a server beside the first. A table that is already there keeps its CA and headers.
 func (a *app) addServer(ctx context.Context, s *config.Settings, o initOptions) error {
-	if err := policy.CheckServerName(o.server); err != nil {
+	if err := catalog.CheckServerName(o.server); err != nil {
 		return usageError{err}
 	}
 	if s.API.URL == "" {

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/rarcane-go/rarcane/arcane"
-	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/arcane/catalog"
 )
 
 // A Server is one Arcane. The first has no name, and each other is a [servers.NAME] table.
@@ -27,7 +27,7 @@ func (s *Settings) NewServer(name string) Server {
 }
 
 // Rephrase rewrites advice that names the first server's settings so that it names this one's.
-func (sv Server) Rephrase(advice string) string { return policy.RephraseFor(sv.Name, advice) }
+func (sv Server) Rephrase(advice string) string { return arcane.RephraseFor(sv.Name, advice) }
 
 const serversPrefix = "servers."
 
@@ -47,7 +47,7 @@ func (l *loader) readServers() {
 		}
 	}
 	for _, name := range slices.Compact(names) {
-		if err := policy.CheckServerName(name); err != nil {
+		if err := catalog.CheckServerName(name); err != nil {
 			l.refuse("["+serversPrefix+name+"] in "+ConfigName, err.Error(), "rename the table")
 			continue
 		}
