@@ -44,6 +44,8 @@ type Service struct {
 	Binds []Bind
 	// MountedAt lists the places at which it has a named volume, a bind or a tmpfs.
 	MountedAt []string
+	// AnonymousAt lists those at which the files give it an anonymous volume. Its image may add more.
+	AnonymousAt []string
 	// InlineDigest changes with the configs and secrets that Compose copies in when it starts a container.
 	InlineDigest [sha256.Size]byte
 }
@@ -186,6 +188,7 @@ func (m *model) addMounts(s *Service, c types.ServiceConfig) {
 	}
 	for _, mount := range c.Volumes {
 		if mount.Type == types.VolumeTypeVolume && mount.Source == "" {
+			s.AnonymousAt = append(s.AnonymousAt, mount.Target)
 			continue
 		}
 		s.MountedAt = append(s.MountedAt, mount.Target)

@@ -70,12 +70,12 @@ func (r *Rollout) track(volumes []history.AnonymousVolume, overrule bool) {
 }
 
 // planData names the data that the deploy moves, and the data that it leaves behind.
-func (p *Plan) planData(change *op.Change) {
+func (p *Plan) planData(ctx context.Context, change *op.Change) {
 	st, to, view := p.st, p.intent.To, &p.Preview
 	for _, c := range p.kept {
 		service, _ := to.Service(c.Labels.Service)
 		for _, data := range VolumesOf([]inventory.ContainerSummary{c}, true) {
-			if !slices.Contains(service.MountedAt, data.Path) {
+			if !slices.Contains(service.MountedAt, data.Path) && p.staysAnonymous(ctx, c, data.Path) {
 				view.CarriesOver = append(view.CarriesOver, data)
 			} else if !slices.Contains(service.Volumes, data.Name) {
 				view.LeavesBehind = append(view.LeavesBehind, data)
@@ -101,6 +101,22 @@ func (p *Plan) planData(change *op.Change) {
 	if len(view.CarriesOver) > 0 {
 		change.Requests = append(change.Requests, helper.Request(st.Session))
 	}
+}
+
+// staysAnonymous reports whether the container's replacement has an anonymous volume at path again,
+// which the files or the image must ask for. An image that cannot be read is taken not to.
+func (p *Plan) staysAnonymous(ctx context.Context, c inventory.ContainerSummary, path string) bool {
+	service, _ := p.intent.To.Service(c.Labels.Service)
+	if slices.Contains(service.AnonymousAt, path) || p.intent.Unseen || p.intent.To.Model.Partial {
+		return true
+	}
+	image, _ := arcane.Get[struct {
+		Config struct {
+			Volumes map[string]struct{} `json:"volumes"`
+		} `json:"config"`
+	}](ctx, p.session.Arcane, inventory.GetImageRoute.At(p.session.Env.ID, cmp.Or(inventory.ImageIDOf(p.images, service.Image), c.ImageID)))
+	_, declared := image.Config.Volumes[path]
+	return declared
 }
 
 func writableBinds(services []compose.Service) (sources []string) {

@@ -111,7 +111,7 @@ func NewPlan(ctx context.Context, st *stack.Stack, intent Intent, change *op.Cha
 	p.Preview = Preview{Services: intent.To.Deployed(), Skipped: intent.To.Skipped(), CreatesFolders: newFolders}
 	p.planSupplies(change)
 	p.planContainers(change)
-	p.planData(change)
+	p.planData(ctx, change)
 	if !intent.Unseen {
 		p.foresee(aboutFiles)
 	}

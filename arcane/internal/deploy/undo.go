@@ -125,11 +125,21 @@ func (a *Apply) goBack(ctx context.Context, w *arcane.Writer, deployed bool) (le
 
 // stopAgain leaves a project that did not run before as idle as it was.
 func (a *Apply) stopAgain(ctx context.Context, w *arcane.Writer, own []inventory.ContainerSummary) error {
-	if len(a.Containers) == 0 {
+	hadNetwork := slices.ContainsFunc(a.plan.networks, func(n inventory.Network) bool { return n.Labels.Project == a.Current.Model.Name })
+	if len(a.Containers) == 0 && !hadNetwork {
 		_, err := w.Send(ctx, SwitchRoute("down").At(a.Session.Env.ID, a.ID))
 		return err
 	}
-	return a.plan.each(ctx, w, "stop", op.Filter(own, inventory.ContainerSummary.IsActive))
+	if err := a.plan.each(ctx, w, "stop", op.Filter(own, inventory.ContainerSummary.IsActive)); err != nil || len(a.Containers) > 0 {
+		return err
+	}
+	// A down would also take the network that was there before, which a stopped container of another project may need.
+	for _, c := range own {
+		if _, err := w.Send(ctx, inventory.DeleteContainerRoute.At(a.Session.Env.ID, c.ID, "", "")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Rollback returns the apply that takes a project back to before an entry of its

@@ -12,7 +12,10 @@ import (
 )
 
 // ListImagesRoute lists the images.
-var ListImagesRoute = op.OnHost("GET", "/images")
+var (
+	ListImagesRoute = op.OnHost("GET", "/images")
+	GetImageRoute   = op.OnHost("GET", "/images/{id}")
+)
 
 // An Image is a row of Arcane's image list.
 type Image struct {

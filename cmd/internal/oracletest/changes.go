@@ -99,26 +99,31 @@ func (t *trial) containerChanges() (changes []change) {
 		if did := whatWasDoneTo(was, is); did != "" {
 			changes = append(changes, change{kind: container, name: name, verb: did})
 		}
-		if isCutOff(t.after, is) && (was.ID != is.ID || !isCutOff(t.before, was)) {
+		if t.wasCutOff(name) {
 			changes = append(changes, change{kind: container, name: name, verb: cutOff})
 		}
 	}
 	return changes
 }
 
-// isCutOff reports whether c runs in the network of a container that has since stopped, restarted or gone.
-func isCutOff(host arcanetest.Snapshot, c arcanetest.ContainerSnapshot) bool {
+// wasCutOff reports whether the write has left a container without the network that it shares.
+// One whose owner crashed, or that had none before and was not started since, is not the write's doing.
+func (t *trial) wasCutOff(name string) bool {
+	was, is := t.before.Containers[name], t.after.Containers[name]
+	owner, cut := networkOwner(t.after, is)
+	_, cutBefore := networkOwner(t.before, was)
+	return cut && !hasCrashed(owner) && !(cutBefore && was.StartedAt.Equal(is.StartedAt))
+}
+
+// networkOwner returns the container in whose network c runs, and whether that has since stopped, restarted or gone.
+func networkOwner(host arcanetest.Snapshot, c arcanetest.ContainerSnapshot) (owner arcanetest.ContainerSnapshot, cut bool) {
 	ref, shares := strings.CutPrefix(c.NetworkMode, "container:")
-	if !shares || c.State != "running" {
-		return false
-	}
-	for _, owner := range host.Containers {
-		if owner.ID == ref || owner.Name == ref {
-			// An owner that crashed did this by itself.
-			return !hasCrashed(owner) && (!isActive(owner) || owner.StartedAt.After(c.StartedAt))
+	for _, other := range host.Containers {
+		if other.ID == ref || other.Name == ref {
+			owner = other
 		}
 	}
-	return true
+	return owner, shares && c.State == "running" && (owner.State != "running" || owner.StartedAt.After(c.StartedAt))
 }
 
 func (t *trial) volumeChanges() (changes []change) {
@@ -248,6 +253,7 @@ func shortID(id string) string {
 
 func (t *trial) fileChanges() []change {
 	return slices.DeleteFunc(compare(file, t.before.ProjectFiles, t.after.ProjectFiles, written), func(c change) bool {
-		return t.containerMayWriteOnHost(t.before.ProjectsFolder + "/" + c.name)
+		isNewFolder := c.verb == created && strings.HasSuffix(c.name, "/") // Docker makes a bind's missing source at any start.
+		return isNewFolder || t.containerMayWriteOnHost(t.before.ProjectsFolder+"/"+c.name)
 	})
 }

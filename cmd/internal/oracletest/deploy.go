@@ -21,7 +21,8 @@ func deployAllows(t *trial, s step, c change) bool {
 	switch c.kind {
 	case container:
 		is := t.after.Containers[c.name]
-		return c.verb == created && s.owns(is) && (slices.Contains(s.names("services"), is.Labels[serviceLabel]) || t.wentBack())
+		ours := s.owns(is) || is.Labels[projectLabel] != "" && is.Labels[projectLabel] == t.before.Containers[s.name()].Labels[projectLabel]
+		return c.verb == created && ours && (slices.Contains(s.names("services"), is.Labels[serviceLabel]) || t.wentBack())
 	case volume:
 		return c.verb == created && isAnonymous(c.name)
 	case image:
@@ -74,6 +75,9 @@ func (s step) model(t *trial) *types.Project {
 func notDeployed(t *trial, s step) []string {
 	faults, model := notSaved(t, s), s.model(t)
 	services := s.names("services")
+	if s.isUnforeseen() {
+		services = nil // They were those of the earlier files.
+	}
 	if model != nil {
 		services = append(services, model.ServiceNames()...)
 	}

@@ -32,8 +32,8 @@ var operations = map[string]operation{
 	"container.pause":    named("pauses"),
 	"container.unpause":  named("unpauses"),
 	"container.delete":   named("removes"),
-	"container.redeploy": {reads: map[string]string{"name": "recreates"}},
-	"container.update":   {reads: map[string]string{"name": "recreatesIfChanged"}, unkept: notUpdated},
+	"container.redeploy": {reads: map[string]string{"name": "recreates"}, allows: deployAllows},
+	"container.update":   {reads: map[string]string{"name": "recreatesIfChanged"}, allows: deployAllows, unkept: notUpdated},
 
 	"project.create":   {allows: createAllows, unkept: notCreated},
 	"project.update":   {unkept: notSaved},
@@ -77,7 +77,7 @@ func scanAllows(_ *trial, _ step, c change) bool {
 
 func notUpdated(t *trial, s step) []string {
 	c := t.after.Containers[s.name()]
-	if latest := imageIDs(t.after)[familiar(c.Image)]; c.ID == "" || latest != c.ImageID && t.result.Get("updated").Bool() {
+	if latest := imageIDs(t.after)[familiar(c.Image)]; c.ID == "" || latest != c.ImageID {
 		return []string{"container " + s.name() + " does not run the image that its tag means"}
 	}
 	return nil

@@ -43,6 +43,9 @@ func readSteps(params, answer gjson.Result) []step {
 
 func (s step) name() string { return s.preview.Get("name").Str }
 
+// isUnforeseen reports whether the preview owns that it has not seen the files that will be deployed.
+func (s step) isUnforeseen() bool { return s.preview.Get("unforeseen").Exists() }
+
 // names returns the names under one of the preview's keys.
 func (s step) names(key string) (names []string) {
 	for _, item := range s.preview.Get(key).Array() {
@@ -142,6 +145,9 @@ func isByProduct(c change, promises []promise) bool {
 
 // unkept returns the promises that the host does not bear out, but for those about a thing that a later step acts on.
 func (s step) unkept(t *trial, later []step) (faults []string) {
+	if updated := t.result.Get("updated"); s.operation == "container.update" && !updated.Bool() {
+		return nil // It says that there was no newer image, so nothing was due.
+	}
 	var overtaken []promise
 	for _, next := range later {
 		overtaken = append(overtaken, next.promises(t)...)
@@ -150,7 +156,8 @@ func (s step) unkept(t *trial, later []step) (faults []string) {
 	for _, p := range promises {
 		same := func(other promise) bool { return other.kind == p.kind && other.name == p.name }
 		startedAgain := p.key == "stops" && slices.ContainsFunc(promises, func(other promise) bool { return same(other) && other.key == "starts" })
-		if p.kept != nil && !startedAgain && !slices.ContainsFunc(overtaken, same) && !p.kept(t, p.name) {
+		dropped := s.isUnforeseen() && p.kind == container && containerIsGone(t, p.name)
+		if p.kept != nil && !startedAgain && !dropped && !slices.ContainsFunc(overtaken, same) && !p.kept(t, p.name) {
 			faults = append(faults, fmt.Sprintf("%s %s, which the preview has under %q, is not so%s", p.kind, p.name, p.key, t.describe(p)))
 		}
 	}

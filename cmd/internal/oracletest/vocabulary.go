@@ -66,7 +66,7 @@ func not(holds func(*trial, string) bool) func(*trial, string) bool {
 // works reports whether a container runs well or has finished its job, or the answer warns that it does not.
 func works(t *trial, name string) bool {
 	c := t.after.Containers[name]
-	return c.State == "running" && c.Health != "unhealthy" && !isCutOff(t.after, c) || c.State == "exited" && c.ExitCode == 0 || t.warnsOf(name)
+	return c.State == "running" && c.Health != "unhealthy" && !t.wasCutOff(name) || c.State == "exited" && c.ExitCode == 0 || t.warnsOf(name)
 }
 
 func isIdle(t *trial, name string) bool {

@@ -2,9 +2,7 @@ package scenario
 
 import (
 	"io"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -83,9 +81,6 @@ func (j *judge) preview(call policy.Call) string {
 	return policytest.ResultOf(j.previews.Call(j.t.Context(), who, call)).Raw
 }
 
-// notYetInPreviews matches what the previews of deploys do not name yet.
-var notYetInPreviews = regexp.MustCompile(`^(network \S+ was (created|removed)|(volume|image) \S+ was created|volume \S+ holds data that nothing mounts any more), which`)
-
 func (j *judge) conclude(write *watchedWrite, result policytest.Result) {
 	j.t.Helper()
 	if result.Outcome() == "running" {
@@ -94,9 +89,6 @@ func (j *judge) conclude(write *watchedWrite, result policytest.Result) {
 	}
 	findings, err := write.End(result.Raw)
 	check(j.t, err)
-	if os.Getenv("ORACLE_STRICT") == "" {
-		findings = slices.DeleteFunc(findings, notYetInPreviews.MatchString)
-	}
 	if len(findings) > 0 {
 		j.t.Errorf("the oracle found:\n  %s\ncall: %.1500s\npreview: %.2000s\nanswer: %.1500s", strings.Join(findings, "\n  "), write.args, write.preview, result.Raw)
 	}

@@ -40,9 +40,6 @@ func number(t *testing.T, variable string, fallback int) int {
 
 // randomWalk goes on until WALK_WRITES calls have got past every refusal and been run. WALK_SEED chooses the walk.
 func randomWalk(t *testing.T, w *world) {
-	if os.Getenv("ORACLE_STRICT") == "" {
-		t.Skip("the previews of deploys do not name everything yet")
-	}
 	seed, writes := number(t, "WALK_SEED", 1+slices.Index(arcanetest.Dialects(), w.dialect)), number(t, "WALK_WRITES", 60)
 	k := &walker{
 		daemon: w.serve(t, setup{rules: `protect = ["shop", "svc-01"]`}), r: rand.New(rand.NewPCG(uint64(seed), 0)),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/compose"
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
@@ -120,7 +121,12 @@ func createContainer(ctx context.Context, s *op.Session, _ string, p createConta
 		if err != nil {
 			return nil, err
 		}
-		return observeContainer(ctx, s, made.ID, p.Name, true), nil
+		faults, _ := deploy.Unsteady(ctx, s, []string{made.ID}) // If Arcane cannot be read, the look below says so.
+		out := observeContainer(ctx, s, made.ID, p.Name, true)
+		if faults != nil && out.Warning == "" {
+			out.Warn(faults[0]+".", s.NextCall("diagnose.container", p.Name))
+		}
+		return out, nil
 	}
 	return change, nil
 }

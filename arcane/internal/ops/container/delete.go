@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
@@ -19,6 +20,8 @@ type deletedContainer struct {
 	DeletesVolumes []string `json:"withVolumes,omitempty"`
 	// LeavesBehind are the anonymous volumes that stay, with nothing to mount them.
 	LeavesBehind []string `json:"leavesBehind,omitempty"`
+	// CutsOff are the containers that use its network, and so have none afterwards.
+	CutsOff []string `json:"cutsOff,omitempty"`
 }
 
 // deleteContainer deletes volumes itself, each by name. Arcane's own flag for that takes named volumes too.
@@ -39,11 +42,12 @@ func deleteContainer(ctx context.Context, s *op.Session, ref string, p deleteCon
 	if active {
 		change.Effects = append(change.Effects, op.StopsContainer.On(change.Targets...))
 	}
-	own, err := unsharedVolumes(ctx, s, c)
+	all, err := inventory.AllContainers(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	out := deletedContainer{Name: c.Name, Was: c.State.Status, LeavesBehind: own}
+	own := unsharedVolumes(all, c)
+	out := deletedContainer{Name: c.Name, Was: c.State.Status, LeavesBehind: own, CutsOff: deploy.CutOff(s, change, passengersOf(all, c))}
 	// Docker deletes the anonymous volumes of a container that was run with --rm.
 	if p.Volumes || active && c.HostConfig.AutoRemove && len(own) > 0 {
 		out.DeletesVolumes, out.LeavesBehind = own, nil
@@ -72,11 +76,7 @@ func deleteContainer(ctx context.Context, s *op.Session, ref string, p deleteCon
 }
 
 // unsharedVolumes returns the container's anonymous volumes that no other container mounts.
-func unsharedVolumes(ctx context.Context, s *op.Session, c inventory.Container) ([]string, error) {
-	if c.AnonymousVolumes() == nil {
-		return nil, nil
-	}
-	all, err := inventory.AllContainers(ctx, s)
+func unsharedVolumes(all []inventory.ContainerSummary, c inventory.Container) []string {
 	others := op.Filter(all, func(other inventory.ContainerSummary) bool { return other.ID != c.ID })
-	return op.Filter(op.Distinct(c.AnonymousVolumes()), func(name string) bool { return len(inventory.ContainersMounting(others, name)) == 0 }), err
+	return op.Filter(op.Distinct(c.AnonymousVolumes()), func(name string) bool { return len(inventory.ContainersMounting(others, name)) == 0 })
 }

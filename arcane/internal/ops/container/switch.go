@@ -3,6 +3,7 @@ package container
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
@@ -41,8 +42,7 @@ func switchContainer(action string) func(context.Context, *op.Session, string, o
 		rollout := deploy.ForContainer(s, "container."+action, c, host)
 		switch {
 		case action == "stop":
-			itself := op.Filter(host.Containers, func(other inventory.ContainerSummary) bool { return other.ID == c.ID })
-			preview.CutsOff = deploy.CutOff(s, change, deploy.Passengers(host.Containers, itself))
+			preview.CutsOff = deploy.CutOff(s, change, passengersOf(host.Containers, c))
 			c.JudgeStop(s, change)
 		case action == "restart" || !inventory.IsActive(c.State.Status):
 			preview.Reach = rollout.Reach(change, false)
@@ -53,7 +53,7 @@ func switchContainer(action string) func(context.Context, *op.Session, string, o
 				_, err := w.Send(ctx, req)
 				return err
 			}
-			if action == "restart" || len(preview.Restarts) > 0 {
+			if action == "restart" || len(preview.Restarts) > 0 || action == "start" && needsWatching(c) {
 				return watchedStart(ctx, w, rollout, send, preview)
 			}
 			if err := send(); err != nil {
@@ -63,6 +63,19 @@ func switchContainer(action string) func(context.Context, *op.Session, string, o
 		}
 		return change, nil
 	}
+}
+
+// passengersOf returns the containers that run in c's network.
+func passengersOf(all []inventory.ContainerSummary, c inventory.Container) []inventory.ContainerSummary {
+	return deploy.Passengers(all, op.Filter(all, func(other inventory.ContainerSummary) bool { return other.ID == c.ID }))
+}
+
+// needsWatching reports whether one look after a start is too little: the container's last run
+// failed, its restart policy would hide a crash, or its project's files may have changed since.
+func needsWatching(c inventory.Container) bool {
+	failed := !slices.Contains([]int{0, 137, 143}, c.State.ExitCode) // The last two are a stop's signals.
+	restarts := c.HostConfig.RestartPolicy != "" && c.HostConfig.RestartPolicy != "no"
+	return failed || restarts || c.Labels.Project != ""
 }
 
 func watchedStart(ctx context.Context, w *arcane.Writer, rollout *deploy.Rollout, send func() error, preview switchPreview) (any, error) {

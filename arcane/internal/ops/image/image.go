@@ -17,7 +17,6 @@ import (
 )
 
 var (
-	getImageRoute  = op.OnHost("GET", "/images/{id}")
 	pullImageRoute = op.OnHost("POST", "/images/pull")
 )
 
@@ -27,7 +26,7 @@ func Operations() []*op.Operation {
 		op.NewList(op.Spec{Name: "image.list", Summary: "List images.", Env: op.Required, Route: inventory.ListImagesRoute, Example: op.Example{Params: `{"inUse":false}`}}, listImages),
 		op.NewRead(op.Spec{
 			Name: "image.get", Summary: "Show an image and the containers that use it.",
-			Env: op.Required, ID: op.Required, Route: getImageRoute, Example: op.Example{ID: op.ExampleImage},
+			Env: op.Required, ID: op.Required, Route: inventory.GetImageRoute, Example: op.Example{ID: op.ExampleImage},
 		}, getImage),
 		op.NewWrite(op.Spec{
 			Name: "image.pull", Summary: "Pull an image. Containers go on running what they ran.",
@@ -72,7 +71,7 @@ func getImage(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (an
 	found, err := op.GetRecord[struct {
 		OS           string `json:"os"`
 		Architecture string `json:"architecture"`
-	}](ctx, s, getImageRoute.At(s.Env.ID, image.ID))
+	}](ctx, s, inventory.GetImageRoute.At(s.Env.ID, image.ID))
 	if err != nil {
 		return nil, err
 	}

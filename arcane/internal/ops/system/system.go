@@ -11,7 +11,6 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
-	"github.com/rarcane-go/rarcane/arcane/internal/sweep"
 )
 
 var (
@@ -98,54 +97,4 @@ func listPorts(ctx context.Context, s *op.Session, _ string, _ op.NoParams) ([]o
 		p.Name = strings.TrimPrefix(p.Container, "/")
 		return p.portRow, p.Port != 0
 	}), err
-}
-
-func switchAll(action string, effect op.EffectKind) func(context.Context, *op.Session, string, op.NoParams) (*op.Change, error) {
-	return func(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (*op.Change, error) {
-		all, err := inventory.AllContainers(ctx, s)
-		sw, stops := &sweep.Sweep{Session: s}, action == "stop"
-		swept := op.Filter(all, func(c inventory.ContainerSummary) bool {
-			return c.IsActive() == stops && !c.Labels.IsHelper() &&
-				sw.Add(sweep.Step{Effect: effect, Target: c.Target(s), Req: inventory.SwitchContainerRoute(action).At(s.Env.ID, c.ID)})
-		})
-		change := sw.Change("container.list")
-		if stops && err == nil {
-			var seen []inventory.Container
-			seen, err = inventory.Inspect(ctx, s, swept)
-			for _, c := range seen {
-				c.JudgeStop(s, change)
-			}
-		}
-		change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
-			out, err := sw.Run(ctx, w)
-			if err == nil {
-				out.Advice = notSwitched(ctx, sw, stops)
-			}
-			return out, err
-		}
-		return change, err
-	}
-}
-
-// notSwitched warns of containers that are not in the state that the sweep was to leave them in.
-func notSwitched(ctx context.Context, sw *sweep.Sweep, stopped bool) (advice op.Advice) {
-	all, err := inventory.AllContainers(ctx, sw.Session)
-	if err != nil {
-		advice.Warn("Their state could not be read afterwards.", sw.Session.NextCall("container.list", ""))
-		return advice
-	}
-	swept := map[string]bool{}
-	for _, each := range sw.Steps {
-		swept[each.Target.ID] = true
-	}
-	var states []string
-	for _, c := range all {
-		if swept[c.ID] && (c.State == "running") == stopped {
-			states = append(states, c.Name()+" is "+c.State)
-		}
-	}
-	if states != nil {
-		advice.Warn(strings.Join(states, "; ")+".", sw.Session.NextCall("diagnose", ""))
-	}
-	return advice
 }
