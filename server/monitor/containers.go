@@ -12,12 +12,8 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/journal"
 )
 
-const (
-	// restartsEvery is how often one container's restarts reach the journal, which a crash loop would fill.
-	restartsEvery = 10 * time.Minute
-	// uptimeSlack allows for a list that is a little older than the request for it.
-	uptimeSlack = 2 * time.Second
-)
+// restartsEvery is how often one container's restarts reach the journal, which a crash loop would fill.
+const restartsEvery = 10 * time.Minute
 
 // A container is one row of an environment's inventory.
 type container struct {
@@ -35,25 +31,25 @@ func (c container) isUp() bool {
 	return c.State == "running" || c.State == "restarting" || c.State == "paused"
 }
 
-// A knownContainer is what is kept of a container between rounds. Nothing in it
-// changes while the container is left alone.
+// A knownContainer is what is kept of a container between rounds. Nothing that
+// is stored changes while the container is left alone.
 type knownContainer struct {
-	ID      string `json:"id"`
-	Project string `json:"project,omitempty"`
-	Image   string `json:"image"`
-	ImageID string `json:"imageId"`
-	// UpAt is a time at which it was up. It is zero while the container is down.
-	UpAt         time.Time `json:"upAt,omitzero"`
+	ID           string    `json:"id"`
+	Project      string    `json:"project,omitempty"`
+	Image        string    `json:"image"`
+	ImageID      string    `json:"imageId"`
+	Up           bool      `json:"up,omitzero"`
 	RestartNoted time.Time `json:"restartNoted,omitzero"`
+
+	uptime time.Duration
 }
 
 // An inventory is one environment's containers, by name.
 type inventory map[string]knownContainer
 
-// compare returns the inventory for a list that was asked for at one time and
-// had come by another, and how it differs from the one before. With none before,
-// nothing is news.
-func (before inventory) compare(env string, list []container, asked, now time.Time) (after inventory, changes []journal.Entry) {
+// compare returns the inventory for a list, and how it differs from the one
+// before. With none before, nothing is news.
+func (before inventory) compare(env string, list []container, now time.Time) (after inventory, changes []journal.Entry) {
 	note := func(what, name, project, text string) {
 		if before != nil {
 			changes = append(changes, journal.Entry{Time: now, Env: env, Type: "container." + what, Project: project, Name: name, Text: text})
@@ -62,11 +58,8 @@ func (before inventory) compare(env string, list []container, asked, now time.Ti
 	after = inventory{}
 	for _, c := range list {
 		old, known := before[c.Name]
-		next := knownContainer{ID: c.ID, Project: c.Project, Image: c.Image, ImageID: c.ImageID, RestartNoted: old.RestartNoted}
-		if c.isUp() {
-			next.UpAt = now
-		}
-		switch wasUp := !old.UpAt.IsZero(); {
+		next := knownContainer{ID: c.ID, Project: c.Project, Image: c.Image, ImageID: c.ImageID, Up: c.isUp(), RestartNoted: old.RestartNoted, uptime: c.uptime()}
+		switch {
 		case !known:
 			note("appeared", c.Name, c.Project, c.Image)
 		case old.ImageID != c.ImageID && old.Image == c.Image:
@@ -75,15 +68,13 @@ func (before inventory) compare(env string, list []container, asked, now time.Ti
 			note("new_image", c.Name, c.Project, old.Image+" became "+c.Image)
 		case old.ID != c.ID:
 			note("recreated", c.Name, c.Project, "")
-		case wasUp && !c.isUp():
+		case old.Up && !next.Up:
 			note("stopped", c.Name, c.Project, c.Status)
-		case !wasUp && c.isUp():
+		case !old.Up && next.Up:
 			note("started", c.Name, c.Project, "")
-		case wasUp && c.restartedAfter(old.UpAt, asked) && now.Sub(old.RestartNoted) >= restartsEvery:
+		case (next.uptime < old.uptime || c.State == "restarting") && now.Sub(old.RestartNoted) >= restartsEvery:
 			note("restarted", c.Name, c.Project, c.Status)
 			next.RestartNoted = now
-		default:
-			next.UpAt = old.UpAt
 		}
 		after[c.Name] = next
 	}
@@ -96,18 +87,23 @@ func (before inventory) compare(env string, list []container, asked, now time.Ti
 }
 
 var uptimePhrase = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^Up (?:Less than a|About an?|(\d+)) (second|minute|hour|day)`)
+	return regexp.MustCompile(`^Up (?:(Less than a)|About an?|(\d+)) (second|minute|hour|day|week|month|year)`)
 })
 
-// restartedAfter reports whether the container certainly started after a time.
-// Arcane's list has no start time, only Docker's rounded phrase.
-func (c container) restartedAfter(upAt, asked time.Time) bool {
+const day = 24 * time.Hour
+
+var uptimeUnits = map[string]time.Duration{
+	"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": day, "week": 7 * day, "month": 30 * day, "year": 365 * day,
+}
+
+// uptime reads Docker's rounded phrase, since Arcane's list has no start time.
+// Arcane 1 repeats a list until Docker's next event, so the phrase cannot be
+// compared with a clock. But only a restart makes it shorter than it was.
+func (c container) uptime() time.Duration {
 	phrase := uptimePhrase().FindStringSubmatch(c.Status)
-	if phrase == nil {
-		return c.State == "restarting"
+	if phrase == nil || phrase[1] != "" {
+		return 0
 	}
-	count, _ := strconv.Atoi(cmp.Or(phrase[1], "1"))
-	unit := map[string]time.Duration{"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour}[phrase[2]]
-	longestUptime := time.Duration(count+1) * unit
-	return asked.Add(-longestUptime - uptimeSlack).After(upAt)
+	count, _ := strconv.Atoi(cmp.Or(phrase[2], "1"))
+	return time.Duration(count) * uptimeUnits[phrase[3]]
 }

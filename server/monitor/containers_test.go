@@ -22,6 +22,7 @@ func TestChangesToAContainerAreNoted(t *testing.T) {
 		{func() { web.State, web.Status = "restarting", "Restarting (1) 2 seconds ago" }, ""}, // It was noted a minute ago.
 		{func() { web.State, web.Status = "exited", "Exited (1) 2 seconds ago" }, "stopped web Exited (1) 2 seconds ago"},
 		{func() { web.State, web.Status = "running", "Up 2 seconds" }, "started web"},
+		{func() { now = now.Add(time.Hour) }, ""}, // Arcane 1 repeats its list, phrase and all.
 		{func() { web.ID = "2" }, "recreated web"},
 		{func() { web.ID, web.ImageID = "3", "b" }, "new_image web another build of web:1"},
 		{func() { web.ID, web.ImageID, web.Image = "4", "c", "web:2" }, "new_image web web:1 became web:2"},
@@ -29,7 +30,7 @@ func TestChangesToAContainerAreNoted(t *testing.T) {
 	} {
 		step.change()
 		now = now.Add(time.Minute)
-		after, changes := known.compare("nas", []container{web}, now, now)
+		after, changes := known.compare("nas", []container{web}, now)
 		var got []string
 		for _, c := range changes {
 			got = append(got, strings.TrimSpace(strings.TrimPrefix(c.Type, "container.")+" "+c.Name+" "+c.Text))
@@ -41,11 +42,12 @@ func TestChangesToAContainerAreNoted(t *testing.T) {
 }
 
 func TestDockersRoundingIsNeverTakenForARestart(t *testing.T) {
-	started := time.Unix(1e9, 0)
-	for uptime := time.Duration(0); uptime < 400*24*time.Hour; uptime += uptime/200 + 100*time.Millisecond {
-		c := container{State: "running", Status: "Up " + units.HumanDuration(uptime)}
-		if c.restartedAfter(started, started.Add(uptime)) {
+	var before time.Duration
+	for uptime := time.Duration(0); uptime < 1000*day; uptime += uptime/200 + 100*time.Millisecond {
+		c := container{Status: "Up " + units.HumanDuration(uptime)}
+		if c.uptime() < before {
 			t.Fatalf("%q after %s", c.Status, uptime)
 		}
+		before = c.uptime()
 	}
 }

@@ -80,7 +80,7 @@ func (t turn) report() string {
 
 func (t turn) farewell() string {
 	length := strings.ToLower(units.HumanDuration(t.Missing.Sub(t.Began)))
-	return fmt.Sprintf("The fault is gone, after %s. It was: %s", length, shorten(t.Summary))
+	return fmt.Sprintf("The fault is gone, after %s. It was: %s", length, shorten(strings.TrimPrefix(t.Summary, likely)))
 }
 
 // shorten makes one line of a text that the engine has already masked.

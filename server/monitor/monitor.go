@@ -89,7 +89,6 @@ func (m *Monitor) Run(ctx context.Context) {
 }
 
 func (m *Monitor) round(ctx context.Context) {
-	asked := time.Now().UTC()
 	seen := m.look(ctx)
 	if ctx.Err() != nil {
 		return // A look that our own shutdown cut off says nothing about Arcane.
@@ -101,7 +100,7 @@ func (m *Monitor) round(ctx context.Context) {
 	}
 	busy := func(f finding) bool { return f.owner() != "" && m.cfg.Engine.Busy(f.Env, f.owner()) }
 
-	entries := m.compareContainers(seen, asked, now)
+	entries := m.compareContainers(seen, now)
 	for _, each := range m.state.Faults.advance(round{now: now, found: seen.found, blind: seen.blind, gone: seen.gone, busy: busy, muted: muted}) {
 		message := each.message(now)
 		entries = append(entries, each.entry())
@@ -129,10 +128,10 @@ func (m *Monitor) round(ctx context.Context) {
 func (f finding) owner() string { return cmp.Or(f.Project, f.Container, f.Name) }
 
 // compareContainers brings each environment's inventory up to date, and returns what has changed.
-func (m *Monitor) compareContainers(seen sight, asked, now time.Time) (entries []journal.Entry) {
+func (m *Monitor) compareContainers(seen sight, now time.Time) (entries []journal.Entry) {
 	maps.DeleteFunc(m.state.Containers, func(env string, _ inventory) bool { return seen.gone(finding{Env: env}) })
 	for _, env := range slices.Sorted(maps.Keys(seen.containers)) {
-		after, changes := m.state.Containers[env].compare(env, seen.containers[env], asked, now)
+		after, changes := m.state.Containers[env].compare(env, seen.containers[env], now)
 		m.state.Containers[env], entries = after, append(entries, changes...)
 	}
 	return entries

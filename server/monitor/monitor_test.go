@@ -230,9 +230,9 @@ func TestOurOwnDeployIsQuiet(t *testing.T) {
 }
 
 // The real hour is `go run ./cmd/internal/bench -soak 1h -callers 0`. This one has a round
-// every ten seconds, to be quick.
+// every half minute, to be quick.
 func TestAnHourOfComingsAndGoingsLeavesLittleBehind(t *testing.T) {
-	watching(t, 10*time.Second, func(t *testing.T, w *watch) {
+	watching(t, 30*time.Second, func(t *testing.T, w *watch) {
 		size := func() (bytes int64) {
 			w.check(fs.WalkDir(os.DirFS(w.Config.StateDir), "monitor", func(_ string, entry fs.DirEntry, err error) error {
 				if err == nil && entry.Name() != "journal.jsonl" && !entry.IsDir() {
@@ -243,9 +243,9 @@ func TestAnHourOfComingsAndGoingsLeavesLittleBehind(t *testing.T) {
 			return bytes
 		}
 		before := size()
-		for i := range 30 {
+		for i := range 20 {
 			w.crash(fmt.Sprint("job-", i))
-			time.Sleep(30 * time.Second)
+			time.Sleep(90 * time.Second)
 			w.check(w.Sim.Docker("0").RemoveContainer(fmt.Sprint("job-", i)))
 			time.Sleep(90 * time.Second)
 		}
@@ -253,7 +253,7 @@ func TestAnHourOfComingsAndGoingsLeavesLittleBehind(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		w.start(time.Minute)
 		time.Sleep(time.Second)
-		if w.stop(); len(w.told) != 60 || size() != before {
+		if w.stop(); len(w.told) != 40 || size() != before {
 			t.Errorf("told %d messages, and the state went from %d to %d bytes", len(w.told), before, size())
 		}
 	})

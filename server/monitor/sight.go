@@ -17,6 +17,9 @@ const (
 	codeCheckFailed    = "check_failed"
 )
 
+// likely stands before the summary of a cause that diagnose is not sure of.
+const likely = "Likely: "
+
 // A diagnosis is the part of diagnose's result that the monitor reads.
 type diagnosis struct {
 	Causes []struct {
@@ -70,7 +73,7 @@ func (d diagnosis) sight(command func(call *arcane.NextCall, env string) string)
 	for _, c := range d.Causes {
 		c.Next = command(c.NextCall, c.Env)
 		if c.Confidence == "likely" && c.Code != "unknown" {
-			c.Summary = "Likely: " + c.Summary
+			c.Summary = likely + c.Summary
 		}
 		seen.found = append(seen.found, c.finding)
 	}
