@@ -63,6 +63,8 @@ type Config struct {
 	// StateDir holds locks, history, previews, approvals and plans. Processes that
 	// share it take turns, and see each other's requests for approval.
 	StateDir string
+	// HelperImage is the image of helper containers. Empty means Arcane's tools image.
+	HelperImage string
 
 	// Masker hides secrets; Arcane's key is added to it. Nil gives the default.
 	Masker *mask.Masker

@@ -36,8 +36,11 @@ func TestMalformedArgumentsReachNothing(t *testing.T) {
 		calls = append(calls, `{"action":"container","subaction":"list","envId":"`+id+`"}`)
 	}
 	for _, path := range []string{"../etc", "/a/../../b", "$(id)", "`id`", `a\"b`, `a\u0000`, `a\nb`} {
-		calls = append(calls, `volume.browse shop_data {"path":"`+path+`"}`, `gitops.browse blog {"path":"`+path+`"}`,
-			`volume.restore-files shop_data {"backupId":"latest","confirm":true,"paths":["`+path+`"]}`)
+		calls = append(calls, `volume.browse shop_data {"path":"`+path+`"}`, `gitops.browse blog {"path":"`+path+`"}`)
+	}
+	// These paths reach no shell, so they may hold quotes and $ as a file's name can.
+	for _, path := range []string{"../etc", "/a/../../b", `a\u0000`, `a\nb`} {
+		calls = append(calls, `volume.restore-files shop_data {"backupId":"latest","confirm":true,"paths":["`+path+`"]}`)
 	}
 	for _, call := range calls {
 		rig.Do(writer, call).Want(t, "invalid_params")

@@ -73,10 +73,14 @@ func (s *step) session(ctx context.Context) (*catalog.Session, error) {
 		}
 	}
 	servers, caller := s.way.View(s.onServer)
-	return &catalog.Session{
+	session := &catalog.Session{
 		Arcane: s.client(), Env: s.env, Mask: s.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir,
-		Caller: caller, Fleet: servers, Engine: s.request, Outbound: s.engine.outbound,
-	}, nil
+		HelperImage: cfg.HelperImage, Caller: caller, Fleet: servers, Engine: s.request, Outbound: s.engine.outbound,
+	}
+	if s.op.Class != catalog.Read && !cfg.DryRun {
+		session.Look = func() *arcane.Writer { return s.client().Writer(func(string) {}) }
+	}
+	return session, nil
 }
 
 // prepare works out the step's change, by reading alone.

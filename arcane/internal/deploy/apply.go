@@ -29,21 +29,18 @@ type Apply struct {
 	Check func(ctx context.Context) error
 	// Restores is the entry that a rollback goes back to, with its images and anonymous volumes.
 	Restores *history.Entry
+	// PinsImages lets going back write a previous image's digest into the files, where its tag cannot be moved back.
+	PinsImages bool
 
 	plan    *Plan
 	changes stack.FileChanges
 	// ran is what each service ran before, and retags are the earlier images that get their tags again.
 	ran, retags []history.Service
 	backups     []string
-}
-
-// A Step is a backup that an Apply makes first.
-type Step struct {
-	BacksUp  []string
-	Effects  []op.Effect
-	Requests []arcane.Request
-	// Run returns the ids of the backups that it made, also when it fails.
-	Run func(ctx context.Context, w *arcane.Writer) (ids []string, err error)
+	// These say how far going back has come.
+	safetyID   string
+	dataIsBack bool
+	pinned     map[string]string
 }
 
 // An ApplyPreview is the Preview of the change that Prepare returns.
@@ -51,7 +48,10 @@ type ApplyPreview struct {
 	Name string `json:"name"`
 	Preview
 	stack.FileChanges
-	BacksUp  []string `json:"backsUp,omitempty"`
+	BacksUp     []string `json:"backsUp,omitempty"`
+	NotBackedUp []string `json:"notBackedUp,omitempty"`
+	// Restores is the data that is put back if the change fails.
+	Restores []string `json:"restores,omitempty"`
 	Retags   []string `json:"retags,omitempty"`
 	Settle   int      `json:"settle"`
 	Rollback string   `json:"rollback"`
@@ -89,7 +89,7 @@ func (a *Apply) Prepare(ctx context.Context) (change *op.Change, err error) {
 	}
 	var preview ApplyPreview
 	if a.First != nil {
-		preview.BacksUp, change.Effects, change.Requests = a.First.BacksUp, slices.Clone(a.First.Effects), slices.Clone(a.First.Requests)
+		change.Effects, change.Requests = slices.Clone(a.First.Effects), slices.Clone(a.First.Requests)
 	}
 	if a.changes.Names != nil {
 		change.Effects = append(change.Effects, op.EditsProject.On(change.Targets...))
@@ -116,6 +116,7 @@ func (a *Apply) Prepare(ctx context.Context) (change *op.Change, err error) {
 	a.plan.Notes, a.plan.NeedsProgress = append(a.plan.Notes, unreached...), a.changes.Names == nil && !a.Pull
 	preview.Name, preview.Preview, preview.FileChanges = a.Name, a.plan.Preview, a.changes
 	preview.Warnings, preview.Skipped = append(preview.Warnings, unreached...), a.skipped()
+	a.describeStep(&preview)
 	preview.Settle, preview.Rollback = int(a.Settle.Seconds()), a.promise()
 	change.Requests = append(change.Requests, Request(a.Stack, "up", a.options()))
 	change.Preview, change.FindOut, change.Run = preview, a.NextCall("project.get"), a.run
@@ -124,7 +125,7 @@ func (a *Apply) Prepare(ctx context.Context) (change *op.Change, err error) {
 }
 
 func (a *Apply) options() Options {
-	return Options{ForceRecreate: a.ForceRecreate, PullPolicy: asItIs.PullPolicy}
+	return Options{ForceRecreate: a.ForceRecreate, PullPolicy: AsItIs.PullPolicy}
 }
 
 func (a *Apply) skipped() []string {
@@ -149,16 +150,25 @@ func (a *Apply) check() error {
 
 // promise says beforehand how far a failure can be undone.
 func (a *Apply) promise() string {
+	if a.takesDataBack() {
+		return a.promiseOfFiles() + " The data is put back too, after a safety set of it."
+	}
+	return a.promiseOfFiles() + " Volumes are not restored."
+}
+
+func (a *Apply) promiseOfFiles() string {
 	mayMove := a.Pull || len(moved(a.ran, a.Current, a.plan.images)) > 0
 	switch {
 	case !a.IsActive():
-		return "On failure the files are put back and the project is stopped again. Volumes are not restored."
+		return "On failure the files are put back and the project is stopped again."
+	case mayMove && a.PinsImages:
+		return "On failure the files and images are put back and deployed. Where a tag cannot be moved back, the files get the previous image's digest."
 	case mayMove && !a.Can.TagsImages:
-		return "On failure the files are put back, but this Arcane cannot bring back a previous image: the error names its digest and the edit that pins it. Volumes are not restored."
+		return "On failure the files are put back, but this Arcane cannot bring back a previous image: the error names its digest and the edit that pins it."
 	case slices.ContainsFunc(a.ran, func(service history.Service) bool { return alwaysPulls(a.Current, service.Name) }):
-		return "On failure the files are put back and deployed, but a service with pull_policy: always cannot have its previous image back: the error names its digest and the edit that pins it. Volumes are not restored."
+		return "On failure the files are put back and deployed, but a service with pull_policy: always cannot have its previous image back: the error names its digest and the edit that pins it."
 	}
-	return "On failure the files and images are put back and deployed. Volumes are not restored."
+	return "On failure the files and images are put back and deployed."
 }
 
 func (a *Apply) run(ctx context.Context, w *arcane.Writer) (any, error) {
@@ -172,19 +182,19 @@ func (a *Apply) run(ctx context.Context, w *arcane.Writer) (any, error) {
 	defer record.Release()
 	if err := a.begin(ctx, w); err != nil {
 		_ = record.Discard() // If it stays, status shows it.
-		return nil, a.withBackups(arcane.AsError(err))
+		return nil, a.withBackups(arcane.AsError(err), false)
 	}
 
 	deployed, result, err := a.attempt(ctx, w)
 	if err != nil {
-		return nil, a.withBackups(a.undo(ctx, w, record, arcane.AsError(err), deployed))
+		return nil, a.withBackups(a.undo(ctx, w, record, arcane.AsError(err), deployed), deployed)
 	}
 	out := Applied{
 		Name: a.Name, Watched: int(a.Settle.Seconds()), FileChanges: a.changes, Aftermath: result.Aftermath,
 		Revision: stack.RevisionOf(a.Session, a.After.Files), Backups: a.backups, Entry: record.Number, Advice: result.Advice,
 	}
 	out.Skipped, out.Services = a.skipped(), a.describe(ctx, result)
-	out.Warning = strings.TrimSpace(stack.HistoryWarning(record.End(history.Done)) + " " + out.Warning)
+	out.Warning = strings.TrimSpace(stack.HistoryWarning(record.End(history.Done)) + " " + out.Warning + " " + a.stepWarning())
 	if a.changes.Names != nil && len(a.plan.Notes) == 0 && !slices.ContainsFunc(a.plan.last, a.plan.isChanged) && !slices.ContainsFunc(a.plan.last, a.plan.hasStarted) && len(a.plan.removed) == 0 {
 		out.Warning = strings.TrimSpace("The files were saved, but no container had to change for them. If one should have, params.forceRecreate makes them all anew. " + out.Warning)
 	}
@@ -219,13 +229,6 @@ func (a *Apply) describe(ctx context.Context, result Result) (services []Applied
 		services = append(services, service)
 	}
 	return services
-}
-
-func (a *Apply) withBackups(failure *arcane.Error) *arcane.Error {
-	if a.backups == nil {
-		return failure
-	}
-	return failure.With("backupIds", a.backups)
 }
 
 // begin does what changes nothing of the project, and ends by making sure that the files still stand.

@@ -32,8 +32,8 @@ type Options struct {
 	PullPolicy    string `json:"pullPolicy,omitzero" doc:"when to pull images" enum:"missing,always,never"`
 }
 
-// asItIs keeps Arcane's own setting for pulls from moving a tag.
-var asItIs = Options{PullPolicy: "missing"}
+// AsItIs keeps Arcane's own setting for pulls from moving a tag.
+var AsItIs = Options{PullPolicy: "missing"}
 
 // Request returns the up or redeploy of a project.
 func Request(st *stack.Stack, action string, options Options) arcane.Request {

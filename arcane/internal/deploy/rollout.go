@@ -147,7 +147,7 @@ func (r *Rollout) Run(ctx context.Context, w *arcane.Writer, settle time.Duratio
 		case waiting == nil:
 			return r.result(all), nil
 		case r.project != nil && resumes < maxResumes && (gaveUpWaiting(verdict) || mended):
-			send = func() error { return Stream(ctx, w, Request(r.project, "up", asItIs)) }
+			send = func() error { return Stream(ctx, w, Request(r.project, "up", AsItIs)) }
 		default:
 			send = func() error { return r.force(ctx, w, waiting) }
 		}

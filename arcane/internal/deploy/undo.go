@@ -36,9 +36,12 @@ func (a *Apply) undo(ctx context.Context, w *arcane.Writer, record *history.Reco
 		return failure.With("rollback", "failed")
 	}
 	w.Say("going back: " + failure.Message)
-	left, err := a.goBack(ctx, w, deployed)
+	left, err := a.retreat(ctx, w, deployed)
 	if len(left.stuck) > 0 {
 		failure = failure.With("previousImages", a.pins(left.stuck))
+	}
+	if len(a.pinned) > 0 {
+		failure = failure.With("pinned", a.pinned)
 	}
 	if len(left.emptied) > 0 {
 		failure = failure.With("leftEmpty", left.emptied)
@@ -47,6 +50,12 @@ func (a *Apply) undo(ctx context.Context, w *arcane.Writer, record *history.Reco
 	if err == nil {
 		_ = record.End(history.Undone) // If it stays open, status shows it.
 		hint := "The project is back as it was, but for what the change wrote to its volumes. Correct the change, then call again."
+		if a.dataIsBack {
+			hint = "The project is back as it was, with its data. Correct the change, then call again."
+		}
+		if len(a.pinned) > 0 {
+			hint += " The files now name the images in details.pinned by digest; take that out to get updates again."
+		}
 		if len(left.stuck) > 0 {
 			hint = "The previous files work again, but a tag now means a newer image; details.previousImages has the edit that pins the old one."
 		}
@@ -95,6 +104,10 @@ func (a *Apply) goBack(ctx context.Context, w *arcane.Writer, deployed bool) (le
 	if !deployed {
 		return left, nil
 	}
+	want, err := a.pinStuck(ctx, w, &left)
+	if err != nil {
+		return left, err
+	}
 	r := a.plan.Rollout
 	own := r.own(all)
 	if !a.IsActive() {
@@ -104,12 +117,12 @@ func (a *Apply) goBack(ctx context.Context, w *arcane.Writer, deployed bool) (le
 	if _, err := a.CheckVolumes(a.Current); err != nil {
 		return left, err
 	}
-	r.want, r.goingBack, r.Notes = a.Current, true, nil
+	r.want, r.goingBack, r.Notes = want, true, nil
 	left.result, err = r.Run(ctx, w, a.Settle, func() error {
 		if err := r.Stop(ctx, w, a.Outdated(own, a.After)); err != nil {
 			return err
 		}
-		return a.deploy(ctx, w, own, a.After, a.Current, asItIs)
+		return a.deploy(ctx, w, own, a.After, want, AsItIs)
 	})
 	// A pull_policy can move a tag during that very deploy.
 	for _, service := range a.ran {

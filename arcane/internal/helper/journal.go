@@ -70,7 +70,7 @@ func (r Record) NeedsTidying() bool {
 func (r Record) HalfRestored() string {
 	text := r.Operation + " of " + r.Subject + " was cut short, so its data may be half restored"
 	if len(r.Stopped) > 0 {
-		text += ", and these stay stopped: " + strings.Join(Names(r.Stopped), ", ")
+		text += ", and these may still be stopped: " + strings.Join(Names(r.Stopped), ", ")
 	}
 	return text + "."
 }

@@ -160,8 +160,10 @@ func (k *Work) Overwrite(repeat *arcane.NextCall) error {
 	return k.save()
 }
 
-// Overwritten says that the data is whole and in use again, or left for the
-// caller to put to use. It also settles earlier attempts at the same subject.
+// LeaveStopped keeps the stopped containers from being started when the work ends.
+func (k *Work) LeaveStopped() { k.record.Stopped = nil }
+
+// Overwritten says that the data is whole again. It also settles earlier attempts at the same subject.
 func (k *Work) Overwritten() error {
 	earlier, _ := AbandonedIn(k.session) // What cannot be read stays reported.
 	for _, r := range earlier {
@@ -169,6 +171,6 @@ func (k *Work) Overwritten() error {
 			_ = Forget(k.session.StateDir, r.ID) // If it stays, status shows it.
 		}
 	}
-	k.record.Repeat, k.record.Stopped = nil, nil
+	k.record.Repeat = nil
 	return k.save()
 }

@@ -35,6 +35,11 @@ const (
 	PrunesVolumes
 	BacksUpVolume
 	RestoresFiles
+	RestoresVolume
+	DeletesVolumeBackup
+	BacksUpProject
+	RestoresProject
+	DeletesProjectBackup
 )
 
 var effectOperations = [...]string{
@@ -67,6 +72,12 @@ var effectOperations = [...]string{
 	PrunesVolumes:      "volume.prune",
 	BacksUpVolume:      "volume.create-backup",
 	RestoresFiles:      "volume.restore-files",
+
+	RestoresVolume:       "volume.restore",
+	DeletesVolumeBackup:  "volume.delete-backup",
+	BacksUpProject:       "project.backup",
+	RestoresProject:      "project.restore",
+	DeletesProjectBackup: "project.delete-backup",
 }
 
 // EffectOperations returns the name of the operation behind every kind of effect.

@@ -24,7 +24,10 @@ type Session struct {
 	StateDir string
 	// HelperImage replaces Arcane's tools image for helper containers, if it is set.
 	HelperImage string
-	Caller      Caller
+	// Look returns the Writer with which a preview may run a read-only helper; see
+	// helper.Look. It is nil in a read, and when the operator has turned writes off.
+	Look   func() *arcane.Writer
+	Caller Caller
 	// Engine is nil in a session that package policy did not make.
 	Engine   Engine
 	Outbound Outbound
@@ -41,7 +44,7 @@ type Session struct {
 // In returns a session like s in another environment, which may be on another server.
 func (s *Session) In(env Environment) *Session {
 	other := *s
-	other.Env = env
+	other.Env, other.Look = env, nil
 	if env.Server != s.Env.Server {
 		other.Arcane, other.Caller = s.Fleet.On(env.Server)
 	}

@@ -86,6 +86,7 @@ type Engine struct {
 	Webhook          auth.Secret
 	ServerName       string
 	Tools            string
+	HelperImage      string
 	WriteTimeout     time.Duration
 	DrainTimeout     time.Duration
 }

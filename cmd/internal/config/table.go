@@ -59,6 +59,7 @@ func localSections(s *Settings) []section {
 			{"RARCANE_MCP_RATE_LIMIT", "mcp.rate_limit", "50", integer(&e.RateLimit, 0, million), "Calls a second for each caller. 0 is off."},
 			{"RARCANE_MCP_RATE_BURST", "mcp.rate_burst", "200", integer(&e.RateBurst, 1, million), "Calls that a caller may make at once."},
 			{"RARCANE_HARMLESS_KEYS", "rarcane.harmless_keys", "", list(&e.HarmlessKeys, verbatim), "More environment keys whose values are shown unmasked, beside `TZ`, `PUID` and the like."},
+			{"RARCANE_HELPER_IMAGE", "rarcane.helper_image", "", text(&e.HelperImage), "The image of the [helper containers](backups.md#helper-containers) that back up and restore. Unset, it is Arcane's tools image."},
 			{"RARCANE_MCP_SERVER_NAME", "mcp.server_name", "arcane-rmcp", text(&e.ServerName), "The name that MCP clients see."},
 			{"RARCANE_MCP_TOOLS", "mcp.tools", "single", oneOf(&e.Tools, "single", "split"), "`split` offers `arcane_read`, `arcane_write` and `arcane_destroy` in place of `arcane`. A client may choose for itself by [its URL](clients.md#one-tool-or-three)."},
 			{"RARCANE_MCP_ANSWER_WAIT", "mcp.answer_wait", "55s", duration(&e.AnswerWait), "How long a person has to confirm, in a client that keeps the call open meanwhile. Most give up on a call after a minute."},

@@ -65,6 +65,7 @@ func newDaemon(p Process) (*daemon, error) {
 	if d.engine, err = policy.New(engine); err != nil {
 		return nil, err
 	}
+	d.workers = append(d.workers, func(ctx context.Context) { p.recoverWork(ctx, d.engine) })
 	d.tokens, err = auth.OpenTokens(s.TokenFile(), func(err error) {
 		p.Log.Error("cannot read the named tokens; the old ones stay", zap.Error(err))
 	})

@@ -19,6 +19,9 @@ func (p Process) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	if err != nil {
 		return err
 	}
+	recovering, stopRecovering := context.WithCancel(ctx)
+	defer stopRecovering()
+	go p.recoverWork(recovering, engine)
 	if err = mcpapi.ServeStdio(ctx, engine, p.mcpConfig(), p.Log, StdioCaller, in, out); ctx.Err() != nil {
 		err = nil
 	}

@@ -130,7 +130,7 @@ func (t *trial) volumeChanges() (changes []change) {
 	for _, name := range keysOf(t.before.Volumes, t.after.Volumes) {
 		was, existed := t.before.Volumes[name]
 		switch is, exists := t.after.Volumes[name]; {
-		case name == backupVolume && (!existed || was.Created.Equal(is.Created)):
+		case (name == backupVolume || name == setsVolume) && (!existed || was.Created.Equal(is.Created)):
 		case !existed:
 			changes = append(changes, change{kind: volume, name: name, verb: created})
 		case !exists:
@@ -199,7 +199,7 @@ func (t *trial) backupChanges() []change {
 
 // archives returns the backups on a host, by id.
 func archives(host arcanetest.Snapshot) map[string]string {
-	found := map[string]string{}
+	found := sets(host)
 	for name, content := range host.Volumes[backupVolume].Files {
 		if name != "." {
 			found[strings.TrimSuffix(name, ".tar.gz")] = content

@@ -148,7 +148,9 @@ func departures(host arcanetest.Snapshot, model *types.Project, service types.Se
 // notAsBefore holds a rollback to its word: the files are back, and what ran well runs again with its image and its data.
 func (t *trial) notAsBefore(s step) (faults []string) {
 	for _, c := range t.fileChanges() {
-		if c.verb != created || t.after.ProjectFiles[c.name] != "" { // Arcane can empty a file, but not delete it.
+		emptied := c.verb == created && t.after.ProjectFiles[c.name] == "" // Arcane can empty a file, but not delete it.
+		pinned := t.result.Get("details.pinned").Exists() && withoutDigests(t.after.ProjectFiles[c.name]) == withoutDigests(t.before.ProjectFiles[c.name])
+		if !emptied && !pinned {
 			faults = append(faults, c.String())
 		}
 	}

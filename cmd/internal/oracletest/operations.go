@@ -46,6 +46,9 @@ var operations = map[string]operation{
 	"project.down":     {unkept: notDown},
 	"project.destroy":  {unkept: notDown},
 
+	"project.restore":       {allows: setAllows, unkept: setNotRestored},
+	"project.delete-backup": {reads: map[string]string{"backupId": "deletesBackups"}},
+
 	"gitops.create": {allows: createAllows, unkept: notCreated},
 	"gitops.sync":   {allows: syncAllows, unkept: notSynced},
 

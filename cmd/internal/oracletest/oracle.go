@@ -126,6 +126,7 @@ func (t *trial) findings() (findings []string) {
 		}
 	}
 	t.rememberBackups()
+	t.rememberSets()
 	switch {
 	case len(t.overlapping) > 0: // The other write may have undone this one.
 	case t.isDone():

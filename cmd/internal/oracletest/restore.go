@@ -16,16 +16,21 @@ func (t *trial) rememberBackups() {
 		if _, existed := t.before.Volumes[name]; c.verb != created || !existed || len(t.steps) != 1 || len(t.overlapping) > 0 {
 			continue
 		}
-		files := map[string]string{}
-		for _, inside := range keysOf(t.before.Volumes[name].Files, t.after.Volumes[name].Files) {
-			if t.containerMayWrite(name, inside) {
-				files[inside] = unknowable
-			} else if content, existed := t.before.Volumes[name].Files[inside]; existed {
-				files[inside] = content
-			}
-		}
-		t.backups[c.name] = files
+		t.backups[c.name] = t.filesAtRest(name)
 	}
+}
+
+// filesAtRest returns a volume's files before the write, as far as a backup made during it must have the same.
+func (t *trial) filesAtRest(name string) map[string]string {
+	files := map[string]string{}
+	for _, inside := range keysOf(t.before.Volumes[name].Files, t.after.Volumes[name].Files) {
+		if t.containerMayWrite(name, inside) {
+			files[inside] = unknowable
+		} else if content, existed := t.before.Volumes[name].Files[inside]; existed {
+			files[inside] = content
+		}
+	}
+	return files
 }
 
 // restores reports whether the call asks for this path of the volume.

@@ -105,7 +105,8 @@ func (s step) allows(t *trial, c change) bool {
 		}
 	}
 	particular := operations[s.operation].allows
-	return slices.Contains(verbs, c.verb) || t.isPartway(c, verbs) || isByProduct(c, promises) || s.allowsFile(t, c) ||
+	takesSet := c.kind == backup && c.verb == created && (s.params.Get("backup").Bool() || s.params.Get("restoreData").Bool())
+	return takesSet || slices.Contains(verbs, c.verb) || t.isPartway(c, verbs) || isByProduct(c, promises) || s.allowsFile(t, c) ||
 		particular != nil && particular(t, s, c)
 }
 
@@ -113,7 +114,7 @@ func (s step) allows(t *trial, c change) bool {
 func (p promise) covers(t *trial, c change) bool {
 	switch {
 	case c.kind == backup && c.verb == created:
-		return p.name == volumeOf(c.name)
+		return p.name == volumeOf(c.name) || p.key == "backsUp" && slices.Contains(t.newSets(), c.name)
 	case c.kind == image && c.verb == removed: // An image goes with all of its tags.
 		ids := imageIDs(t.before)
 		return shortID(cmp.Or(ids[p.name], p.name)) == shortID(cmp.Or(ids[c.name], c.name))
@@ -157,7 +158,8 @@ func (s step) unkept(t *trial, later []step) (faults []string) {
 		same := func(other promise) bool { return other.kind == p.kind && other.name == p.name }
 		startedAgain := p.key == "stops" && slices.ContainsFunc(promises, func(other promise) bool { return same(other) && other.key == "starts" })
 		dropped := s.isUnforeseen() && p.kind == container && containerIsGone(t, p.name)
-		if p.kept != nil && !startedAgain && !dropped && !slices.ContainsFunc(overtaken, same) && !p.kept(t, p.name) {
+		restoredFirst := p.key == "carriesOver" && s.operation == "project.restore"
+		if p.kept != nil && !startedAgain && !dropped && !restoredFirst && !slices.ContainsFunc(overtaken, same) && !p.kept(t, p.name) {
 			faults = append(faults, fmt.Sprintf("%s %s, which the preview has under %q, is not so%s", p.kind, p.name, p.key, t.describe(p)))
 		}
 	}

@@ -104,7 +104,7 @@ func wasCarriedOver(t *trial, name string) bool {
 }
 
 func wasBackedUp(t *trial, name string) bool {
-	return slices.ContainsFunc(t.backupChanges(), func(c change) bool { return c.verb == created && volumeOf(c.name) == name })
+	return len(t.newSets()) > 0 || slices.ContainsFunc(t.backupChanges(), func(c change) bool { return c.verb == created && volumeOf(c.name) == name })
 }
 
 func backupIsGone(t *trial, id string) bool {

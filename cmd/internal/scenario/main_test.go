@@ -49,6 +49,12 @@ var scenarios = []scenario{
 	{"restore-exact", restoreIsExact},
 	{"restore-latest", latestSkipsSafetyCopies},
 	{"restore-postgres", lostPostgresVolumeComesBack},
+	{"sets", projectComesBackFromItsSet},
+	{"sets-tested", restoreIsTestedInIsolation},
+	{"sets-update", failedUpdateTakesTheDataBack},
+	{"sets-remote", remoteProjectIsBackedUp},
+	{"sets-postgres", busyPostgresComesBack},
+	{"sets-killed", killedBackupIsPutRight},
 	{"environments", environmentLife},
 	{"registries", registryLife},
 	{"gitops", gitopsLife},
@@ -90,7 +96,7 @@ var scenarios = []scenario{
 // needBinary names the scenarios that are about the process or its HTTP server, or
 // that listen on a socket. On the simulator they run in real time, in one dialect.
 // Every other scenario runs in this process, on a fake clock, in each dialect.
-var needBinary = []string{"bare", "scopes", "jobs", "apply-killed"}
+var needBinary = []string{"bare", "scopes", "jobs", "apply-killed", "sets-killed"}
 
 // A world is an Arcane, and a view of its hosts that does not go through it.
 type world struct {

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
@@ -55,4 +56,38 @@ func lostPostgresVolumeComesBack(t *testing.T, w *world) {
 	d.want("done", "project.up books")
 	equal(t, "rows", w.count(t, "books", "select count(*) from titles"), 1000)
 	d.destroy("books")
+}
+
+// The feeder prints each id once the database has committed it.
+const feeder = `  feeder:
+    image: ` + postgresImage + `
+    stop_signal: SIGKILL
+    depends_on: {db: {condition: service_healthy}}
+    environment: {PGPASSWORD: CANARY-postgres, PGHOST: db, PGUSER: postgres}
+    command:
+      - sh
+      - -c
+      - while :; do psql -qtAc 'create table if not exists ticks (id serial, at timestamptz default now())' -c 'insert into ticks default values returning id' 2>/dev/null; sleep 0.2; done
+`
+
+func busyPostgresComesBack(t *testing.T, w *world) {
+	w.needPostgres(t)
+	d := w.serve(t, setup{})
+	for name, compose := range map[string]string{"inbind": postgres("./data") + feeder, "involume": postgres("data") + feeder + "volumes:\n  data:\n"} {
+		volumes := w.local.Volumes()
+		d.deploy(name, compose)
+		committed := func() []string { return strings.Fields(w.local.Logs(name + "-feeder-1")) }
+		await(t, "rows arrive", func() bool { return len(committed()) >= 20 })
+		before := committed()
+		d.want("done", "project.backup "+name+` {"confirm":true}`, `"consistent":true`, `"restarted":["`+name+`-db-1"]`)
+		await(t, "rows arrive again", func() bool { return len(committed()) >= len(before)+20 })
+		d.want("done", "project.test-restore "+name+` {"backupId":"latest","settle":2}`, `"health":"healthy"`)
+
+		d.destroy(name)
+		restored := d.want("done", "project.restore "+name+` {"backupId":"latest","settle":2,"confirm":true}`)
+		// The feeder would make the same ids again in an empty database, so only rows older than the restore count.
+		old := "select count(*) from ticks where id in (" + strings.Join(before, ",") + ") and at < pg_postmaster_start_time()"
+		equal(t, "rows of "+name+" after "+restored.Get("backupId").Str, w.count(t, name, old), len(before))
+		d.forget(name, volumes)
+	}
 }

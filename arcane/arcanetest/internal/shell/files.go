@@ -78,21 +78,27 @@ func touch(files FS, name string) {
 	files.Write(name, content)
 }
 
+// move puts files into the last operand if that is a directory, and otherwise renames one.
 func move(files FS, args []string, _ io.Reader) (string, error) {
 	names := operands(args)
-	from, to := names[0], names[1]
-	if _, ok := files.Stat(from); !ok {
-		return "", absent(from)
+	for _, from := range names[:len(names)-1] {
+		to := names[len(names)-1]
+		if there, _ := files.Stat(to); there.Dir {
+			to = path.Join(to, path.Base(from))
+		}
+		if _, ok := files.Stat(from); !ok {
+			return "", absent(from)
+		}
+		if err := checkWritable(files, to); err != nil {
+			return "", err
+		}
+		for _, old := range walk(files, from) {
+			info, _ := files.Stat(old)
+			content, _ := files.Read(old)
+			put(files, to+old[len(from):], info, content)
+		}
+		files.Remove(from)
 	}
-	if err := checkWritable(files, to); err != nil {
-		return "", err
-	}
-	for _, old := range walk(files, from) {
-		info, _ := files.Stat(old)
-		content, _ := files.Read(old)
-		put(files, to+old[len(from):], info, content)
-	}
-	files.Remove(from)
 	return "", nil
 }
 

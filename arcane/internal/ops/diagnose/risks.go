@@ -8,6 +8,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/compose"
+	"github.com/rarcane-go/rarcane/arcane/internal/backup"
 	"github.com/rarcane-go/rarcane/arcane/internal/database"
 	"github.com/rarcane-go/rarcane/arcane/internal/diagnose/risk"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
@@ -43,6 +44,7 @@ type riskSurvey struct {
 	rows     []op.Record[riskRow]
 	unjudged []string
 	err      error
+	backups  *backup.Coverage
 }
 
 func (r *riskSurvey) add(where riskRow, risks ...risk.Risk) {
@@ -89,6 +91,7 @@ func surveyRisks(ctx context.Context, s *op.Session) (survey riskSurvey) {
 	if containersErr != nil {
 		survey.unjudged = append(survey.unjudged, "the containers outside projects in "+s.Env.Ref()+" ("+arcane.AsError(containersErr).Message+")")
 	}
+	survey.backups = backup.NewCoverage(s, containers)
 	projects = op.Filter(projects, func(p inventory.Project) bool { return !p.Archived })
 	files, errs, tasks := make([]projectFiles, len(projects)), make([]error, len(projects)), make([]func(), len(projects))
 	inProject := map[string]bool{}
@@ -101,7 +104,7 @@ func surveyRisks(ctx context.Context, s *op.Session) (survey riskSurvey) {
 	op.Together(tasks...)
 	for i, p := range projects {
 		if errs[i] == nil {
-			errs[i] = survey.addProject(s, p, files[i])
+			errs[i] = survey.addProject(ctx, s, p, files[i])
 		}
 		if errs[i] != nil {
 			survey.unjudged = append(survey.unjudged, "the project "+p.Name+" ("+arcane.AsError(errs[i]).Message+")")
@@ -116,13 +119,18 @@ func surveyRisks(ctx context.Context, s *op.Session) (survey riskSurvey) {
 	return survey
 }
 
-func (r *riskSurvey) addProject(s *op.Session, p inventory.Project, files projectFiles) error {
+func (r *riskSurvey) addProject(ctx context.Context, s *op.Session, p inventory.Project, files projectFiles) error {
 	model, err := compose.Load(files.source())
 	if err != nil {
 		return arcane.Errorf(arcane.UpstreamError, "%v", err)
 	}
 	if model.Unread {
 		r.unjudged = append(r.unjudged, "the files that the project "+p.Name+" includes")
+	}
+	if lacks, err := r.backups.Lacks(ctx, p, *model); err != nil {
+		r.unjudged = append(r.unjudged, "the backups of the project "+p.Name+" ("+arcane.AsError(err).Message+")")
+	} else if lacks {
+		r.add(riskRow{Env: s.Env.Ref(), Project: p.Name, NextCall: s.NextCall("project.backup", p.Name)}, risk.NoBackup)
 	}
 	access, jobs, running := map[string][]compose.Finding{}, map[string]bool{}, map[string]bool{}
 	for _, finding := range compose.Judge(files.source()) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/backup"
 	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
@@ -24,7 +23,8 @@ type applyParams struct {
 	stack.EditParams
 	Pull          bool `json:"pull" doc:"pull the images first; alone, this updates the stack"`
 	ForceRecreate bool `json:"forceRecreate" doc:"recreate containers that have not changed too"`
-	Backup        bool `json:"backup" doc:"back up the project's named volumes first"`
+	Backup        bool `json:"backup" doc:"first take a set, as project.backup does"`
+	RestoreData   bool `json:"restoreData" doc:"take a set, and if the change fails put its data back too"`
 	settleParams
 }
 
@@ -38,37 +38,12 @@ func applyProject(ctx context.Context, s *op.Session, ref string, p applyParams)
 		return nil, err
 	}
 	a := &deploy.Apply{Stack: st, Operation: "project.apply", After: after, Pull: p.Pull, ForceRecreate: p.ForceRecreate, Settle: p.duration()}
-	if p.Backup {
-		a.First = backUpVolumes(st)
+	if p.Backup || p.RestoreData {
+		if err := backup.Before(ctx, a, p.RestoreData); err != nil {
+			return nil, err
+		}
 	}
 	return a.Prepare(ctx)
-}
-
-// backUpVolumes returns the step that backs up each of a project's own named volumes.
-func backUpVolumes(st *stack.Stack) *deploy.Step {
-	s := st.Session
-	step := &deploy.Step{BacksUp: st.LabelledVolumes(st.Host.Volumes), Effects: []op.Effect{op.BacksUpVolume.On()}}
-	for _, declared := range st.Current.Model.Volumes {
-		if st.VolumeNamed(declared.Name).ID != "" && !declared.External {
-			step.BacksUp = op.Distinct(append(step.BacksUp, declared.Name))
-		}
-	}
-	for _, name := range step.BacksUp {
-		step.Requests = append(step.Requests, backup.CreateRoute.At(s.Env.ID, name))
-	}
-	step.Run = func(ctx context.Context, w *arcane.Writer) (ids []string, err error) {
-		for _, name := range step.BacksUp {
-			made, err := backup.Create(ctx, s, w, name)
-			if err != nil {
-				failure := arcane.AsError(err).WithHint("The project was not changed. Correct the cause, or leave params.backup out.")
-				failure.Message = "volume " + name + " could not be backed up: " + failure.Message
-				return ids, failure
-			}
-			ids = append(ids, made.ID)
-		}
-		return ids, nil
-	}
-	return step
 }
 
 type historyRow struct {

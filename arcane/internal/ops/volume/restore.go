@@ -29,7 +29,7 @@ type restoreFilesParams struct {
 
 func (p *restoreFilesParams) Check() error {
 	for i, name := range p.Paths {
-		if len(name) > 4096 || strings.ContainsRune(name, 0) || slices.Contains(strings.Split(name, "/"), "..") {
+		if len(name) > 4096 || strings.ContainsAny(name, "\x00\n") || slices.Contains(strings.Split(name, "/"), "..") {
 			return errors.New("params.paths takes names as volume.backup-files shows them, with no .. segment")
 		}
 		if p.Paths[i] = path.Clean("/" + name)[1:]; p.Paths[i] == "" {

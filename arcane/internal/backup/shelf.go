@@ -1,0 +1,215 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/helper"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/internal/stack"
+)
+
+// A Shelf is one project's sets.
+type Shelf struct {
+	session *op.Session
+	Project string
+	// Sets are oldest first.
+	Sets []Set
+	// Incomplete says that Arcane cut the listing short, so that sets may be missing.
+	Incomplete bool
+}
+
+// An index is the state folder's copy of a project's sets. The host has the last
+// word. The index only saves reading each set again, and shows which have been lost.
+type index struct {
+	Version int   `json:"version"`
+	Sets    []Set `json:"sets"`
+}
+
+func (sh *Shelf) indexPath() string {
+	return filepath.Join(sh.session.StateDir, "sets", url.QueryEscape(sh.session.Env.Place().Key()+"_"+inventory.ComposeName(sh.Project))+".json")
+}
+
+// Remember writes the index. The caller holds the project.
+func (sh *Shelf) Remember() {
+	readable := op.Filter(sh.Sets, func(set Set) bool { return set.Version > 0 })
+	_ = writeState(sh.indexPath(), index{setVersion, readable}) // The sets are found without it.
+}
+
+// browseStore lists a folder of the volume that holds the sets, which may not exist yet.
+func browseStore(ctx context.Context, s *op.Session, folder string) (inventory.VolumeFolder, error) {
+	volumes, err := op.GetAll[inventory.Volume](ctx, s.Arcane, inventory.ListVolumesRoute.At(s.Env.ID, "true"))
+	if err != nil || inventory.VolumeNamed(volumes, inventory.SetsVolume).ID == "" {
+		return inventory.VolumeFolder{}, err
+	}
+	listing, err := inventory.ReadVolumeFolder(ctx, s, inventory.SetsVolume, folder)
+	if arcane.Is(err, arcane.NotFound) && folder != "/" {
+		err = nil
+	}
+	return listing, err
+}
+
+// OpenShelf reads the sets of a project, which need not exist any more.
+func OpenShelf(ctx context.Context, s *op.Session, project string) (*Shelf, error) {
+	sh := &Shelf{session: s, Project: project}
+	if stack.CheckProjectName(project) != nil && inventory.ComposeName(project) == project {
+		return sh, nil // It cannot name a folder.
+	}
+	listing, err := browseStore(ctx, s, folderOf(project))
+	if err != nil {
+		return nil, err
+	}
+	var known index
+	if readState(sh.indexPath(), setVersion, &known) == nil {
+		sh.Sets = known.Sets
+	}
+	sh.Incomplete = listing.Truncated
+	if err := sh.readNewSets(ctx, listing.Entries); err != nil {
+		return nil, err
+	}
+	for i := range sh.Sets {
+		sh.inspect(&sh.Sets[i], listing.Entries)
+	}
+	slices.SortFunc(sh.Sets, byAge)
+	return sh, nil
+}
+
+func (sh *Shelf) readNewSets(ctx context.Context, entries []inventory.VolumeEntry) error {
+	var ids []string
+	for _, entry := range entries {
+		if id, suffix, _ := strings.Cut(entry.Name, "."); suffix == "json" && !slices.ContainsFunc(sh.Sets, func(set Set) bool { return set.ID == id }) {
+			ids = append(ids, id)
+		}
+	}
+	sets, errs, tasks := make([]Set, len(ids)), make([]error, len(ids)), make([]func(), len(ids))
+	for i, id := range ids {
+		tasks[i] = func() {
+			var text []byte
+			text, errs[i] = inventory.ReadVolumeText(ctx, sh.session, inventory.SetsVolume, folderOf(sh.Project)+"/"+id+".json")
+			if err := decodeVersioned(id+".json", text, setVersion, &sets[i]); err != nil {
+				created, _ := time.Parse(stamp, id[:min(len(id), len(stamp))])
+				sets[i] = Set{Created: created, Unusable: err.Error()}
+			}
+			sets[i].ID = id
+		}
+	}
+	op.Together(tasks...)
+	sh.Sets = append(sh.Sets, sets...)
+	return cmp.Or(errs...)
+}
+
+// inspect adds what the names and sizes of a set's files tell.
+func (sh *Shelf) inspect(set *Set, entries []inventory.VolumeEntry) {
+	sizes := map[string]int64{}
+	for _, entry := range entries {
+		sizes[entry.Name] = entry.Size
+		if at, ok := strings.CutPrefix(entry.Name, set.ID+".proven-"); ok {
+			set.Proven, _ = time.Parse(stamp, at)
+		} else if at, ok := strings.CutPrefix(entry.Name, set.ID+".failed-"); ok {
+			set.TestFailed, _ = time.Parse(stamp, at)
+		}
+	}
+	missing := ""
+	if sizes[set.ID+".json"] == 0 || sizes[set.ID+".files.json"] == 0 {
+		missing = projectFilesName
+	}
+	for i, part := range set.Parts {
+		if set.Size += sizes[set.archive(i)]; sizes[set.archive(i)] == 0 {
+			missing = part.Name
+		}
+	}
+	if missing != "" && !sh.Incomplete {
+		set.Unusable = cmp.Or(set.Unusable, "the archive of "+missing+" is gone")
+	}
+}
+
+// List returns the call that lists the sets.
+func (sh *Shelf) List() *arcane.NextCall { return sh.session.NextCall("project.backups", sh.Project) }
+
+// Find returns the set that an id, a label or Latest names.
+func (sh *Shelf) Find(ref string) (Set, error) {
+	if ref != Latest {
+		set, err := op.Pick(op.KindBackup, ref, sh.Sets)
+		if err != nil {
+			return set, arcane.AsError(err).Suggest("", sh.List())
+		}
+		return set, nil
+	}
+	candidates := op.Filter(sh.Sets, func(set Set) bool { return set.Unusable == "" && !set.Safety })
+	switch {
+	case sh.Incomplete:
+		return Set{}, arcane.Errorf(arcane.Conflict, "the host has more sets than Arcane lists, so the latest is not known").Suggest("Give a set's id, and delete old sets.", sh.List())
+	case len(candidates) == 0:
+		return Set{}, arcane.Errorf(arcane.NotFound, "project %s has no usable backup, safety sets aside", sh.Project).Suggest("", sh.List())
+	}
+	return candidates[len(candidates)-1], nil
+}
+
+// Open is Find for a set that is to be restored. It returns the set's contents too, and has the call mask their secrets.
+func (sh *Shelf) Open(ctx context.Context, ref string) (set Set, contents Contents, err error) {
+	if set, err = sh.Find(ref); err != nil {
+		return set, contents, err
+	}
+	if set.Unusable == "" {
+		text, err := inventory.ReadVolumeText(ctx, sh.session, inventory.SetsVolume, folderOf(sh.Project)+"/"+set.ID+".files.json")
+		if err != nil {
+			return set, contents, err
+		}
+		if err := decodeVersioned(set.ID+".files.json", text, setVersion, &contents); err != nil {
+			set.Unusable = err.Error()
+		}
+	}
+	if set.Unusable != "" {
+		return set, contents, arcane.Errorf(arcane.Conflict, "backup %s cannot be restored: %s", set.ID, set.Unusable).Suggest("Choose another.", sh.List())
+	}
+	stack.HideDotEnv(sh.session, contents.Files.Env)
+	return set, contents, nil
+}
+
+// Target returns a set as the target of a change. It is protected along with its project.
+func (sh *Shelf) Target(set Set) op.Target {
+	return sh.session.Target(op.KindBackup, set.ID, set.ID, inventory.ComposeName(sh.Project))
+}
+
+func storeMount(write bool) helper.Mount {
+	return helper.Mount{Source: inventory.SetsVolume, Target: "/store", Write: write}
+}
+
+// The project's folder goes with its last set, so that a folder in the store means a backup.
+const deleteScript = `folder=/store$1
+shift
+for id in "$@"; do rm -f "$folder/$id.json" "$folder/$id".*; done
+for left in "$folder"/*; do if test -e "$left"; then exit 0; fi; done
+rm -rf "$folder"`
+
+// Delete removes sets from the host and from the index.
+func (sh *Shelf) Delete(ctx context.Context, w *arcane.Writer, k *helper.Work, ids []string) error {
+	_, err := k.Run(ctx, w, helper.Job{Script: deleteScript, Args: append([]string{folderOf(sh.Project)}, ids...), Mounts: []helper.Mount{storeMount(true)}})
+	if err != nil && !strings.Contains(err.Error(), "volume "+inventory.SetsVolume+" does not exist") {
+		return err
+	}
+	sh.Sets = op.Filter(sh.Sets, func(set Set) bool { return !slices.Contains(ids, set.ID) })
+	sh.Remember()
+	return nil
+}
+
+const markScript = `rm -f "/store$1".proven-* "/store$1".failed-*
+printf 'x' >"/store$1.$2"`
+
+// MarkTested records beside a set how its test restore ended.
+func (sh *Shelf) MarkTested(ctx context.Context, w *arcane.Writer, k *helper.Work, set Set, passed bool) error {
+	mark := "failed-"
+	if passed {
+		mark = "proven-"
+	}
+	args := []string{folderOf(sh.Project) + "/" + set.ID, mark + time.Now().UTC().Format(stamp)}
+	_, err := k.Run(ctx, w, helper.Job{Script: markScript, Args: args, Mounts: []helper.Mount{storeMount(true)}})
+	return err
+}

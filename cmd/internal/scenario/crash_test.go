@@ -1,0 +1,99 @@
+package scenario
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// freezing returns the world behind a proxy that passes on so many writes. It keeps
+// the answer to the last one to itself, and closes reached instead.
+func (w *world) freezing(t *testing.T, writes int32, reached chan<- struct{}) *world {
+	target, err := url.Parse(w.url)
+	check(t, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	var seen atomic.Int32
+	proxy := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet || seen.Add(1) != writes {
+			forward.ServeHTTP(out, r)
+			return
+		}
+		forward.ServeHTTP(httptest.NewRecorder(), r)
+		close(reached)
+		<-r.Context().Done()
+	}))
+	t.Cleanup(proxy.Close)
+	behind := *w
+	behind.url = proxy.URL
+	return &behind
+}
+
+// killAfter makes a call, and kills the daemon once it has sent so many writes.
+// It reports false if the call ended first.
+func (w *world) killAfter(t *testing.T, writes int32, home, call string) bool {
+	reached := make(chan struct{})
+	d := w.freezing(t, writes, reached).serve(t, setup{home: home, env: []string{"RARCANE_WAIT=100ms"}})
+	defer d.kill()
+	for result := d.unjudged().send(call); ; result = d.unjudged().send("job.wait " + result.Get("job").Str) {
+		select {
+		case <-reached:
+			return true
+		default:
+		}
+		if result.Outcome() != "running" {
+			result.Want(t, "done")
+			return false
+		}
+	}
+}
+
+// On a real host this kills the daemon after each write of each operation. On the simulator
+// it does so once, since the package of those operations tries every write on a fake clock.
+func killedBackupIsPutRight(t *testing.T, w *world) {
+	home, volumes := t.TempDir(), w.local.Volumes()
+	d := w.serve(t, setup{home: home})
+	d.deploy("notes", service("volumes: ['data:/data']")+"volumes:\n  data:\n")
+	check(t, w.local.WriteVolumeFile("notes_data", "todo", "milk"))
+	d.kill()
+	calls := []string{
+		`project.backup notes {"confirm":true}`, `project.test-restore notes {"backupId":"latest","settle":1}`,
+		`project.restore notes {"backupId":"latest","settle":1,"confirm":true}`,
+	}
+	if w.sim != nil {
+		equal(t, "killed while copying", w.killAfter(t, 5, home, calls[0]), true)
+		w.wantState(t, "notes-app-1", "exited")
+		w.wantPutRight(t, home)
+		return
+	}
+	for _, call := range calls {
+		writes := int32(1)
+		for ; w.killAfter(t, writes, home, call); writes++ {
+			w.wantPutRight(t, home)
+		}
+		t.Logf("%s was killed after each of its %d writes", strings.Fields(call)[0], writes-1)
+	}
+	w.serve(t, setup{home: home}).forget("notes", volumes)
+}
+
+// wantPutRight starts a daemon, and repeats a restore if status says that one was cut short.
+func (w *world) wantPutRight(t *testing.T, home string) {
+	t.Helper()
+	d := w.serve(t, setup{home: home})
+	defer d.kill()
+	await(t, "the daemon has recovered", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		return strings.Contains(d.file("daemon.log"), "recovered from")
+	})
+	wantNoLeftovers(t, w.local)
+	if next := d.read("status").Get("unfinished.0.nextCall"); next.Exists() {
+		d.do(`project.restore notes {"backupId":%s,"settle":1,"confirm":true}`, next.Get("params.backupId").Str).Want(t, "done")
+	}
+	w.wantState(t, "notes-app-1", "running")
+	wantVolumeFiles(t, w.local, "notes_data", map[string]string{"todo": "milk"})
+	equal(t, "still reported", d.read("status").Get("unfinished").Exists(), false)
+}
