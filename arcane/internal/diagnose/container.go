@@ -78,17 +78,16 @@ var statusUnits = map[string]time.Duration{
 	"week": 7 * 24 * time.Hour, "month": 30 * 24 * time.Hour, "year": 365 * 24 * time.Hour,
 }
 
-// age returns for how long, at least, the container has been in its state. It
-// comes from Docker's phrase, and so does not depend on whose clock is right.
+// age returns for how long, at least, the container has been in its state.
 func (c *Container) age() time.Duration {
 	words := strings.Fields(c.Status)
 	for i := 1; i < len(words); i++ {
 		if unit, found := statusUnits[strings.TrimSuffix(words[i], "s")]; found {
 			count, _ := strconv.Atoi(words[i-1]) // It is "a" or "an" for one.
-			return time.Duration(max(count, 1)) * unit
+			return time.Duration(max(count, 1))*unit + c.listAge
 		}
 	}
-	return 0
+	return c.listAge
 }
 
 // isRecent reports whether the container's state changed so lately that even a quick diagnosis looks into it.

@@ -36,6 +36,8 @@ type inquiry struct {
 	blaming map[*Container]bool
 	wants   []Read
 	notes   []Note
+	// dating is true once a container that seems to have just started has been asked about.
+	dating bool
 	// urgency is that of the reads that the rule at work asks for.
 	urgency Urgency
 }

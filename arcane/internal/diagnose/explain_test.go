@@ -269,6 +269,23 @@ func TestAQuickLookAtAQuietHostWantsNothing(t *testing.T) {
 	}
 }
 
+func TestAListThatHasGrownOldCostsOneLook(t *testing.T) {
+	frozen := func(name string) *specimen {
+		return service(name, "Up 1 second").policy("always").with(func(s *specimen) { s.details.Finished = s.details.Started.Add(-time.Second) })
+	}
+	h, _, specimens := of(frozen("a"), frozen("b"), frozen("c")).snapshot()
+	wants := Explain(h).Wants
+	if len(wants) != 1 {
+		t.Fatalf("it wants %+v", wants)
+	}
+	first := wants[0].Container
+	first.Details = &specimens[first].details
+	h.DateList(first)
+	if report := Explain(h); len(report.Wants)+len(report.Notes)+len(report.Causes) > 0 {
+		t.Errorf("ten minutes on it reports %+v", report)
+	}
+}
+
 func TestANarrowedDiagnosisFollowsOnlyItsOwnFailure(t *testing.T) {
 	l := of(exited("db", 132), exited("web", 1).logs("bad address 'db'"), exited("mail", 127))
 	l.host = Host{Container: "app-web-1", Deep: true, Thorough: true}

@@ -7,6 +7,7 @@
 package diagnose
 
 import (
+	"strings"
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/mask"
@@ -38,6 +39,23 @@ type Host struct {
 	Deep bool
 	// Project or Container narrows the diagnosis to the one of that name.
 	Project, Container string
+
+	// dated is true once DateList has found out how old the list is.
+	dated bool
+}
+
+// DateList learns from a container's details how old the list is. Arcane keeps its
+// list until Docker's next event, so on a quiet host "Up 1 second" can stand for days.
+func (h *Host) DateList(c *Container) {
+	// Only a phrase in seconds is exact enough.
+	if h.dated || c.State != Running || !strings.HasPrefix(c.Status, "Up") || c.age() >= time.Minute {
+		return
+	}
+	h.dated = true
+	listAge := max(h.Now.Sub(c.Details.Started)-c.age(), 0)
+	for _, each := range h.Containers {
+		each.listAge = listAge
+	}
 }
 
 // A Container is a row of Docker's list, with whatever else has been read of it.
@@ -64,6 +82,8 @@ type Container struct {
 
 	Details *Details
 	Log     *Log
+
+	listAge time.Duration
 }
 
 // A State is one of Docker's states of a container.

@@ -147,6 +147,7 @@ func (l lab) explain() Report {
 			switch c := read.Container; read.Part {
 			case PartDetails:
 				c.Details = &specimens[c].details
+				h.DateList(c)
 			case PartLog:
 				c.Log = NewLog(specimens[c].lines)
 			case PartHistory:

@@ -13,6 +13,11 @@ func (q *inquiry) examineJustStarted(c *Container) *finding {
 	if c.age() >= time.Minute {
 		return nil
 	}
+	// One look may show that the list is old, and spare the others.
+	if !q.dated && q.dating && c.Details == nil {
+		return nil
+	}
+	q.dating = q.dating || c.Details == nil
 	if q.suspects[c] = true; !q.wantDetails(c) || !c.restartedLately() {
 		return nil
 	}

@@ -62,7 +62,7 @@ func (v *visit) inquire(ctx context.Context) diagnose.Report {
 		// What is probably well waits for the rest, and gets only what broken containers have left over.
 		needed := len(wants) > 0 && wants[0].Urgency == diagnose.Needed
 		if !needed {
-			left = max(requestsPerHost+requestsPerSuspect*brokenContainers(report)-v.requests, leastSpare-spareMade)
+			left = max(requestsPerHost+requestsPerSuspect*countBroken(report, wants)-v.requests, leastSpare-spareMade)
 		}
 		if len(wants) == 0 || left <= 0 || ctx.Err() != nil {
 			if logsRead == maxLogs {
@@ -77,7 +77,7 @@ func (v *visit) inquire(ctx context.Context) diagnose.Report {
 		}
 		var reads []diagnose.Read
 		for _, read := range wants {
-			if len(reads) == left || needed != (read.Urgency == diagnose.Needed) {
+			if len(reads) == left || read.Urgency != wants[0].Urgency || !needed && read.Part != wants[0].Part {
 				break
 			}
 			if !possible(read) {
@@ -108,8 +108,13 @@ func (v *visit) readAll(ctx context.Context, reads []diagnose.Read, tried map[di
 	op.Together(tasks...)
 }
 
-func brokenContainers(report diagnose.Report) int {
-	return len(op.Filter(report.Problems, func(p diagnose.Problem) bool { return p.Container != nil }))
+// countBroken returns how many containers are broken. A service that has none
+// counts only towards looking at the files of other projects that are down.
+func countBroken(report diagnose.Report, wants []diagnose.Read) int {
+	forFiles := len(wants) > 0 && wants[0].Part == diagnose.PartDefinition
+	return len(op.Filter(report.Problems, func(p diagnose.Problem) bool {
+		return p.Container != nil && (forFiles || p.Container.State != diagnose.Absent)
+	}))
 }
 
 // wantedForResult asks for the log that the result shows, whatever the rules make of its container.

@@ -51,6 +51,7 @@ func (v *visit) fetch(ctx context.Context, read diagnose.Read) (probe string, ke
 		seen, err := inspect(ctx, s, c.ID)
 		return "container details", func() {
 			seen.update(c)
+			v.host.DateList(c)
 			v.inspected[c.ID], v.secrets = seen, append(v.secrets, seen.Config.Env...)
 		}, err
 	case diagnose.PartLog:
