@@ -154,3 +154,24 @@ func TestOnePersonsGrantsAreBounded(t *testing.T) {
 	wantNumber(t, db, "SELECT count(*) FROM grants", MaxGrants+1)
 	wantNumber(t, db, "SELECT count(*) FROM grants WHERE id = '0'", 0)
 }
+
+func TestTheFirstSchemasLastRotationIsKept(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "auth.db")
+	must(t, createPrivate(path))
+	pool, err := sql.Open("sqlite", path)
+	must(t, err)
+	old := &DB{pool: pool, now: func() time.Time { return epoch }}
+	must(t, old.migrate(migrations[:1]))
+	must(t, old.Read().exec(`INSERT INTO users VALUES (1, 'issuer', 'subject', 'a@example.com', '');
+		INSERT INTO clients VALUES ('app', '', '', NULL, NULL, 0, 2e9);
+		INSERT INTO grants VALUES ('rotated', 1, 'app', 'read', x'01', x'02', x'03', x'04', 0, 1800000000, 2e9),
+			('new', 1, 'app', 'read', x'05', x'06', NULL, NULL, 0, 1800000000, 2e9)`))
+	must(t, old.Close())
+
+	db := openAt(t, path, epoch)
+	rotations, err := db.Read().Rotations("rotated", epoch)
+	if got := fmt.Sprint(rotations); err != nil || got != "[{[3] [4]}]" {
+		t.Errorf("got %s, %v", got, err)
+	}
+	wantNumber(t, db, "SELECT count(*) FROM rotations", 1)
+}
