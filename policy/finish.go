@@ -27,7 +27,7 @@ func (r *request) finish(result jsontext.Value, err error) ([]byte, error) {
 		r.report(outcome, nil)
 		return fit.JSON(r.maskResult(result), r.engine.cfg.MaxResponseBytes, howToGetRest(r.asked.op), r.asked.in.Offset), nil
 	}
-	failure := r.maskError(r.asked.way.Server.Explain(arcane.AsError(err)))
+	failure := r.maskError(r.asked.route.Server.Explain(arcane.AsError(err)))
 	r.report(string(failure.Code), failure)
 	if question, ok := errors.AsType[*Question](err); ok {
 		question.Refusal = failure

@@ -14,6 +14,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/mask"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/audit"
+	"github.com/rarcane-go/rarcane/policy/internal/fleet"
 	"github.com/rarcane-go/rarcane/policy/internal/jobs"
 	"github.com/rarcane-go/rarcane/policy/internal/lock"
 	"github.com/rarcane-go/rarcane/policy/internal/rules"
@@ -66,16 +67,12 @@ func (s *step) parse(call Call) (err error) {
 	if s.op, err = call.Operation(); err != nil {
 		return err
 	}
-	if call, err = s.route(call); err != nil {
+	given := fleet.Arguments{EnvID: call.EnvID, ID: call.id(), Params: call.Params}
+	if s.route, err = s.engine.servers.Route(s.op, given, s.engine.cfg.DefaultEnv, s.callerRules); err != nil {
 		return err
 	}
-	if s.in, err = s.op.Parse(call.id(), call.Params); err != nil {
-		return err
-	}
-	if s.op.Env != catalog.Unused {
-		s.envRef = call.EnvID
-	}
-	return nil
+	s.in, err = s.op.Parse(s.route.ID, s.route.Params)
+	return err
 }
 
 // checkScope makes every check of a parsed step that needs nothing from Arcane.
@@ -86,10 +83,10 @@ func (s *step) checkScope() error {
 	if s.in.Reveal && !s.who.Scopes.Has(auth.Secrets) {
 		return lacksScope(s.who, auth.Secrets).WithHint("Call again without params.reveal. To change a file, use params.edits or params.env; hidden values are kept.")
 	}
-	if err := s.op.CheckEnv(s.envRef); err != nil {
+	if err := s.op.CheckEnv(s.route.EnvID); err != nil {
 		return err
 	}
-	if err := s.checkServer(); err != nil {
+	if err := s.route.Check(); err != nil {
 		return err
 	}
 	if tool := s.call.Tool; tool != 0 && s.op.Class > tool {

@@ -30,13 +30,3 @@ func (c callerOnServer) Environments(ctx context.Context) ([]catalog.Environment
 func (r *request) onServer(environments fleet.Environments) catalog.Caller {
 	return callerOnServer{r, environments}
 }
-
-// route finds the step's server, and returns the call without any server's name in it.
-func (s *step) route(call Call) (_ Call, err error) {
-	given := fleet.Arguments{EnvID: call.EnvID, ID: call.ID, Params: call.Params}
-	s.way, err = s.engine.servers.Route(s.op, given, s.engine.cfg.DefaultEnv, s.callerRules)
-	call.EnvID, call.ID, call.Params = s.way.EnvID, s.way.ID, s.way.Params
-	return call, err
-}
-
-func (s *step) checkServer() error { return s.way.Check() }

@@ -22,11 +22,10 @@ type step struct {
 	// number counts the steps of a plan from 1. It is zero for the call itself.
 	number int
 
-	op     *catalog.Operation
-	in     *catalog.Input
-	way    fleet.Route
-	envRef string
-	env    catalog.Environment
+	op    *catalog.Operation
+	in    *catalog.Input
+	route fleet.Route
+	env   catalog.Environment
 
 	change *catalog.Change
 	// dialect is the one in which the change's requests are shown.
@@ -57,22 +56,22 @@ func (s *step) place() string {
 	if s.env.ID != "" {
 		return s.env.Ref()
 	}
-	return s.way.Ref()
+	return s.route.Ref()
 }
 
 // client returns the Arcane that the step talks to.
-func (s *step) client() *arcane.Client { return s.way.Server.Client }
+func (s *step) client() *arcane.Client { return s.route.Server.Client }
 
 // session finds the step's environment, and returns what its operation may use.
 func (s *step) session(ctx context.Context) (*catalog.Session, error) {
 	cfg := &s.engine.cfg
 	if s.env.ID == "" {
 		var err error
-		if s.env, err = s.way.Environment(ctx); err != nil {
+		if s.env, err = s.route.Environment(ctx); err != nil {
 			return nil, err
 		}
 	}
-	servers, caller := s.way.View(s.onServer)
+	servers, caller := s.route.View(s.onServer)
 	session := &catalog.Session{
 		Arcane: s.client(), Env: s.env, Mask: s.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir,
 		HelperImage: cfg.HelperImage, Caller: caller, Fleet: servers, Engine: s.request, Outbound: s.engine.outbound,
@@ -94,7 +93,7 @@ func (s *step) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !s.way.Holds(change) {
+	if !s.route.Holds(change) {
 		return s.internalFault()
 	}
 	if len(change.Requests) == 0 { // Such a change, a plan for one, must not wait for a server that it may never use.
@@ -190,7 +189,7 @@ type done struct {
 // run makes the step's change.
 func (s *step) run(ctx context.Context) (jsontext.Value, error) {
 	if s.op.Action() == "environment" {
-		defer s.way.Server.ForgetEnvironments()
+		defer s.route.Server.ForgetEnvironments()
 	}
 	writer := s.client().Writer(s.say)
 	result, err := s.change.Run(ctx, writer)

@@ -65,11 +65,11 @@ func commandWords(op *catalog.Operation, id, params string) []string {
 
 // shellLine joins the arguments of a rarcane command, quoting those that a shell would take apart.
 func shellLine(words []string) string {
-	line := "rarcane"
+	line := []string{"rarcane"}
 	for _, word := range words {
-		line += " " + shellWord(word)
+		line = append(line, shellWord(word))
 	}
-	return line
+	return strings.Join(line, " ")
 }
 
 func shellWord(text string) string {

@@ -87,7 +87,7 @@ func sourceOf(t *testing.T, release string) string {
 		return dir
 	}
 	must(t, os.MkdirAll(filepath.Dir(dir), 0o755))
-	partial, err := os.MkdirTemp(filepath.Dir(dir), "partial-")
+	partial, err := os.MkdirTemp(filepath.Dir(dir), "partial-") //nolint:usetesting // It is renamed into the cache, so it must be on the same disk.
 	must(t, err)
 	unpack := exec.Command("tar", "-x", "-C", partial)
 	unpack.Stdin = strings.NewReader(run(t, exec.Command("git", "-C", checkout, "archive", release)))
