@@ -3,34 +3,29 @@ package deploy
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-// youngerThanTheWatch are Docker's phrases for a process that has run for less than BriefWatch.
-var youngerThanTheWatch = []string{"Up Less than a second", "Up 1 second", "Up 2 seconds"}
-
-// Unsteady waits for BriefWatch, and says what is wrong then with containers that have
-// just been started. It takes one request, however many they are. A container in a
-// crash loop may be found running, but not for long enough.
-func Unsteady(ctx context.Context, s *op.Session, ids []string) (faults []string, err error) {
-	if len(ids) == 0 {
-		return nil, nil
+// Unsteady watches containers that have just been started for BriefWatch, and says what is wrong
+// with them then. A container in a crash loop may be found running, but not with the same process.
+func Unsteady(ctx context.Context, s *op.Session, started []inventory.ContainerSummary) (faults []string, err error) {
+	first, err := inventory.Inspect(ctx, s, started)
+	if err != nil || len(first) == 0 {
+		return nil, err
 	}
-	op.Sleep(ctx, BriefWatch) // If ctx has ended, the read says so.
-	all, err := inventory.AllContainers(ctx, s)
-	for _, c := range all {
-		uptime, _, _ := strings.Cut(c.Status, " (")
+	op.Sleep(ctx, BriefWatch) // If ctx has ended, the next read says so.
+	seen, err := inventory.Inspect(ctx, s, started)
+	for _, c := range seen {
+		sameProcess := func(old inventory.Container) bool { return old.ID == c.ID && old.State.StartedAt == c.State.StartedAt }
 		switch {
-		case !slices.Contains(ids, c.ID):
-		case c.State != "running":
-			faults = append(faults, c.Name()+" is "+c.State)
-		case slices.Contains(youngerThanTheWatch, uptime):
-			faults = append(faults, c.Name()+" has restarted")
-		case strings.HasSuffix(c.Status, "(unhealthy)"):
-			faults = append(faults, c.Name()+" is unhealthy")
+		case c.State.Status != "running":
+			faults = append(faults, c.Name+" is "+c.State.Status)
+		case !slices.ContainsFunc(first, sameProcess):
+			faults = append(faults, c.Name+" has restarted")
+		case c.Summary().Health == "unhealthy":
+			faults = append(faults, c.Name+" is unhealthy")
 		}
 	}
 	return faults, err

@@ -35,6 +35,7 @@ var scenarios = []scenario{
 	{"projects", projectLife},
 	{"dropped-mount", aDroppedMountIsNamed},
 	{"idle-network", goingBackKeepsAnIdleNetwork},
+	{"replica", aReplicaKeepsItsNumber},
 	{"project-failures", projectFailures},
 	{"project-build", projectBuild},
 	{"edits", editsKeepSecrets},

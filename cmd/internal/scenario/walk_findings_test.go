@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"testing"
+
+	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 )
 
 // Each of these scenarios holds a fault that the random walk found.
@@ -55,4 +57,18 @@ func goingBackKeepsAnIdleNetwork(t *testing.T, w *world) {
 	w.wantState(t, "idle-app-1", "gone")
 	wantListed(t, w.local.Networks(), "idle_default", true)
 	d.destroy("idle")
+}
+
+func aReplicaKeepsItsNumber(t *testing.T, w *world) {
+	d := w.serve(t, setup{})
+	d.deploy("pair", service("deploy: {replicas: 2}"))
+	outcome := "done"
+	if w.dialect == arcanetest.V120 {
+		outcome = "conflict"
+	}
+	d.want(outcome, `container.redeploy pair-app-1 {"confirm":true}`)
+	d.want("done", `container.redeploy pair-app-2 {"confirm":true}`)
+	w.wantState(t, "pair-app-1", "running")
+	w.wantState(t, "pair-app-2", "running")
+	d.destroy("pair")
 }

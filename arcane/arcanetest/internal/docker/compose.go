@@ -174,29 +174,39 @@ func (e *Engine) converge(p *types.Project, s types.ServiceConfig, force bool) e
 		}
 		s.NetworkMode = types.ContainerPrefix + carriers[0].ID
 	}
-	have := map[int]bool{}
-	for _, c := range e.InProject(p.Name, s.Name) {
-		number, _ := strconv.Atoi(c.Labels["com.docker.compose.container-number"])
+	// A replacement keeps its number. A further replica gets the one after the highest, even if a lower one is free.
+	var missing []int
+	existing, highest := e.InProject(p.Name, s.Name), 0
+	slices.SortFunc(existing, func(a, b *Container) int { return replicaNumber(a) - replicaNumber(b) })
+	for i, c := range existing {
+		number := replicaNumber(c)
+		highest = number
 		lacksVolume := func(m Mount) bool { return m.Source != "" && !m.IsBind() && !slices.Contains(c.Mounts, m) }
 		switch spec := serviceSpec(p, s, number); {
-		case number > s.GetScale():
+		case i >= s.GetScale():
 			e.Discard(c)
 		case force || c.ImageID != image.ID || c.Labels[hashLabel] != spec.Labels[hashLabel] || slices.ContainsFunc(spec.Mounts, lacksVolume):
 			e.stopDependents(p, s)
 			e.Discard(c)
-		default:
-			have[number] = true
+			missing = append(missing, number)
 		}
 	}
-	for number := 1; number <= s.GetScale(); number++ {
-		if spec := serviceSpec(p, s, number); !have[number] {
-			spec.Labels["com.docker.compose.image"] = image.ID
-			if _, err := e.Create(spec); err != nil {
-				return err
-			}
+	for further := 1; len(existing)+further <= s.GetScale(); further++ {
+		missing = append(missing, highest+further)
+	}
+	for _, number := range missing {
+		spec := serviceSpec(p, s, number)
+		spec.Labels["com.docker.compose.image"] = image.ID
+		if _, err := e.Create(spec); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func replicaNumber(c *Container) int {
+	number, _ := strconv.Atoi(c.Labels["com.docker.compose.container-number"])
+	return number
 }
 
 // stopDependents stops the services that ask to be restarted with s.

@@ -121,7 +121,8 @@ func createContainer(ctx context.Context, s *op.Session, _ string, p createConta
 		if err != nil {
 			return nil, err
 		}
-		faults, _ := deploy.Unsteady(ctx, s, []string{made.ID}) // If Arcane cannot be read, the look below says so.
+		started := inventory.ContainerSummary{ListedContainer: inventory.ListedContainer{ID: made.ID, Names: []string{p.Name}}}
+		faults, _ := deploy.Unsteady(ctx, s, []inventory.ContainerSummary{started}) // If Arcane cannot be read, the look below says so.
 		out := observeContainer(ctx, s, made.ID, p.Name, true)
 		if faults != nil && out.Warning == "" {
 			out.Warn(faults[0]+".", s.NextCall("diagnose.container", p.Name))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -128,7 +129,27 @@ func redeployContainer(ctx context.Context, s *op.Session, ref string, _ op.NoPa
 		})
 		return r.result(result), err
 	}
-	return r.change, nil
+	return r.change, r.checkKeepsNumber(ctx)
+}
+
+// checkKeepsNumber refuses a replica that insist would bring back under another name, and so without
+// its anonymous volumes. Compose gives a new container the number after the highest that is left.
+func (r *replacement) checkKeepsNumber(ctx context.Context) error {
+	version, err := r.session.Arcane.Version(ctx)
+	if err != nil || r.project == nil || version.Dialect != arcane.V1 {
+		return err
+	}
+	highest := 0
+	for _, c := range r.project.Containers {
+		if number, _ := strconv.Atoi(c.Labels.Replica); c.ID != r.ID && c.Labels.Service == r.Labels.Service {
+			highest = max(highest, number)
+		}
+	}
+	if r.Labels.Replica == strconv.Itoa(highest+1) {
+		return nil
+	}
+	return arcane.Errorf(arcane.Conflict, "%s is a replica of service %s, and this Arcane would bring it back under another number", r.Name, r.Labels.Service).
+		Suggest("Nothing was changed. Recreate the project's containers together.", r.project.NextCall("project.redeploy").With(map[string]bool{"forceRecreate": true, "dryRun": true}))
 }
 
 // insist makes a project's container anew that is still there. Arcane 1 only restarts one whose image and settings are the same.

@@ -53,15 +53,11 @@ func ownNetworksFirst(all []inventory.ContainerSummary) []inventory.ContainerSum
 
 // notSwitched warns of containers that are not in the state that the sweep was to leave them in.
 func notSwitched(ctx context.Context, s *op.Session, swept []inventory.ContainerSummary, stopped bool) (advice op.Advice) {
-	var ids []string
-	for _, c := range swept {
-		ids = append(ids, c.ID)
-	}
 	look := deploy.Unsteady
 	if stopped {
 		look = stillActive
 	}
-	switch faults, err := look(ctx, s, ids); {
+	switch faults, err := look(ctx, s, swept); {
 	case err != nil:
 		advice.Warn("Their state could not be read afterwards.", s.NextCall("container.list", ""))
 	case faults != nil:
@@ -70,10 +66,10 @@ func notSwitched(ctx context.Context, s *op.Session, swept []inventory.Container
 	return advice
 }
 
-func stillActive(ctx context.Context, s *op.Session, ids []string) (faults []string, err error) {
+func stillActive(ctx context.Context, s *op.Session, swept []inventory.ContainerSummary) (faults []string, err error) {
 	all, err := inventory.AllContainers(ctx, s)
 	for _, c := range all {
-		if c.IsActive() && slices.Contains(ids, c.ID) {
+		if c.IsActive() && slices.ContainsFunc(swept, func(was inventory.ContainerSummary) bool { return was.ID == c.ID }) {
 			faults = append(faults, c.Name()+" is "+c.State)
 		}
 	}
