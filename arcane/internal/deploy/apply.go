@@ -269,7 +269,7 @@ func (a *Apply) attempt(ctx context.Context, w *arcane.Writer) (deployed bool, r
 // service's by id, since removeOrphans would take others that no preview named.
 func (a *Apply) deploy(ctx context.Context, w *arcane.Writer, containers []inventory.ContainerSummary, from, to stack.Blueprint, options Options) error {
 	dropped := op.Filter(containers, func(c inventory.ContainerSummary) bool { return isDropped(c, from, to) })
-	if err := a.remove(ctx, w, dropped); err != nil {
+	if err := a.plan.remove(ctx, w, append(dropped, surplus(containers, to)...)); err != nil {
 		return err
 	}
 	w.Say("deploying")
@@ -277,12 +277,12 @@ func (a *Apply) deploy(ctx context.Context, w *arcane.Writer, containers []inven
 }
 
 // remove keeps the containers' volumes.
-func (a *Apply) remove(ctx context.Context, w *arcane.Writer, containers []inventory.ContainerSummary) error {
-	if err := a.plan.each(ctx, w, "stop", containers); err != nil {
+func (r *Rollout) remove(ctx context.Context, w *arcane.Writer, containers []inventory.ContainerSummary) error {
+	if err := r.each(ctx, w, "stop", containers); err != nil {
 		return err
 	}
 	for _, c := range containers {
-		if _, err := w.Send(ctx, inventory.DeleteContainerRoute.At(a.Session.Env.ID, c.ID, "", "")); err != nil && !arcane.Is(err, arcane.NotFound) {
+		if _, err := w.Send(ctx, inventory.DeleteContainerRoute.At(r.session.Env.ID, c.ID, "", "")); err != nil && !arcane.Is(err, arcane.NotFound) {
 			return err
 		}
 	}

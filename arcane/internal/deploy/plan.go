@@ -268,6 +268,12 @@ func (p *Plan) Run(ctx context.Context, w *arcane.Writer, settle time.Duration, 
 		if err := p.Stop(ctx, w, p.outdated); err != nil {
 			return err
 		}
+		// Left to itself, Compose may keep another replica than the preview says, once their settings have changed.
+		if !p.intent.Unseen {
+			if err := p.remove(ctx, w, surplus(p.st.Containers, p.intent.To)); err != nil {
+				return err
+			}
+		}
 		return send()
 	})
 }

@@ -143,16 +143,11 @@ func (a *Apply) stopAgain(ctx context.Context, w *arcane.Writer, own []inventory
 		_, err := w.Send(ctx, SwitchRoute("down").At(a.Session.Env.ID, a.ID))
 		return err
 	}
-	if err := a.plan.each(ctx, w, "stop", op.Filter(own, inventory.ContainerSummary.IsActive)); err != nil || len(a.Containers) > 0 {
-		return err
+	if len(a.Containers) > 0 {
+		return a.plan.each(ctx, w, "stop", op.Filter(own, inventory.ContainerSummary.IsActive))
 	}
 	// A down would also take the network that was there before, which a stopped container of another project may need.
-	for _, c := range own {
-		if _, err := w.Send(ctx, inventory.DeleteContainerRoute.At(a.Session.Env.ID, c.ID, "", "")); err != nil {
-			return err
-		}
-	}
-	return nil
+	return a.plan.remove(ctx, w, own)
 }
 
 // Rollback returns the apply that takes a project back to before an entry of its

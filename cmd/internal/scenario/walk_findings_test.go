@@ -70,5 +70,11 @@ func aReplicaKeepsItsNumber(t *testing.T, w *world) {
 	d.want("done", `container.redeploy pair-app-2 {"confirm":true}`)
 	w.wantState(t, "pair-app-1", "running")
 	w.wantState(t, "pair-app-2", "running")
+
+	d.do(`project.update pair {"composeContent":%s}`, service("labels: {size: small}")).Want(t, "done")
+	d.want("done", `project.up pair {"confirm":true}`)
+	w.wantState(t, "pair-app-1", "running")
+	d.do(`project.apply pair {"composeContent":%s,"settle":1,"confirm":true}`, service("deploy: {replicas: 2}", "command: 'false'")).Want(t, "upstream_error", `"rollback":"done"`)
+	w.wantState(t, "pair-app-1", "running")
 	d.destroy("pair")
 }

@@ -177,15 +177,23 @@ func (e *Engine) converge(p *types.Project, s types.ServiceConfig, force bool) e
 	// A replacement keeps its number. A further replica gets the one after the highest, even if a lower one is free.
 	var missing []int
 	existing, highest := e.InProject(p.Name, s.Name), 0
+	isObsolete := func(c *Container) bool {
+		spec := serviceSpec(p, s, replicaNumber(c))
+		lacksVolume := func(m Mount) bool { return m.Source != "" && !m.IsBind() && !slices.Contains(c.Mounts, m) }
+		return force || c.ImageID != image.ID || c.Labels[hashLabel] != spec.Labels[hashLabel] || slices.ContainsFunc(spec.Mounts, lacksVolume)
+	}
+	// Scaling down keeps the lowest numbers. Obsolete replicas stay in Docker's order instead, the newest first.
 	slices.SortFunc(existing, func(a, b *Container) int { return replicaNumber(a) - replicaNumber(b) })
+	if len(Filter(existing, isObsolete)) == len(existing) {
+		slices.Reverse(existing)
+	}
 	for i, c := range existing {
 		number := replicaNumber(c)
-		highest = number
-		lacksVolume := func(m Mount) bool { return m.Source != "" && !m.IsBind() && !slices.Contains(c.Mounts, m) }
-		switch spec := serviceSpec(p, s, number); {
+		highest = max(highest, number)
+		switch {
 		case i >= s.GetScale():
 			e.Discard(c)
-		case force || c.ImageID != image.ID || c.Labels[hashLabel] != spec.Labels[hashLabel] || slices.ContainsFunc(spec.Mounts, lacksVolume):
+		case isObsolete(c):
 			e.stopDependents(p, s)
 			e.Discard(c)
 			missing = append(missing, number)
