@@ -23,6 +23,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/project"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/prune"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/registry"
+	"github.com/rarcane-go/rarcane/arcane/internal/ops/repair"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/system"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/volume"
 	"github.com/rarcane-go/rarcane/arcane/internal/ops/vulnerability"
@@ -36,6 +37,7 @@ var operations = sync.OnceValue(func() *op.Set {
 	set.Add(diagnose.Operations()...)
 	set.Add(environment.Operations()...)
 	set.Add(project.Operations()...)
+	set.Add(repair.Operations()...)
 	set.Add(container.Operations()...)
 	set.Add(image.Operations()...)
 	set.Add(network.Operations()...)

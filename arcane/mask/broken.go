@@ -95,7 +95,7 @@ func (r *brokenReader) setting(line settingLine, indent int) {
 	}
 	r.list, r.list.listed = p, true
 	unclosed := ascii.IsQuote(ascii.At(value, 0)) && ascii.ClosingQuote(value, 0) == len(value)
-	flow := ascii.At(value, 0) == '{' || ascii.At(value, 0) == '[' && (p.kind != plain || strings.ContainsAny(value, "{="))
+	flow := ascii.At(value, 0) == '{' || ascii.At(value, 0) == '[' && (p.kind != plain || strings.ContainsAny(strings.ReplaceAll(value, "${", ""), "{="))
 	if unclosed || strings.IndexByte("|>", ascii.At(value, 0)) >= 0 {
 		r.valueAt = indent
 	}

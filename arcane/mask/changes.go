@@ -17,6 +17,10 @@ type Changes struct {
 
 // ComposeChanges compares two unmasked compose files. Even a nil Masker compares.
 func (m *Masker) ComposeChanges(before, after string) Changes {
+	if _, err := parseYAML(before); isMistake(err) && len(before) <= maxBroken {
+		// Read by the usual rules, the mended file would seem to have lost what was hidden only for doubt.
+		return m.changes(before, after, brokenUnits)
+	}
 	return m.changes(before, after, composeUnits)
 }
 

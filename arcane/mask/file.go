@@ -40,6 +40,9 @@ func (m *Masker) RestoreFile(name, edited, original string) (string, error) {
 
 // FileChanges compares two unmasked versions of a file.
 func (m *Masker) FileChanges(name, before, after string) Changes {
+	if m.formatOf(name, before) == composeFormat {
+		return m.ComposeChanges(before, after)
+	}
 	return m.changes(before, after, m.readerFor(name, before))
 }
 

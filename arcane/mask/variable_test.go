@@ -165,6 +165,9 @@ func TestBrokenComposeCanBeMended(t *testing.T) {
 		if _, invalid := parseYAML(got); err != nil || invalid != nil || got != edit(t, original, c.mistake, c.mended) || strings.Contains(m.Compose(got), "s-") {
 			t.Errorf("%q: got %q, %v, %v", original, got, err, invalid)
 		}
+		if changes := m.ComposeChanges(original, got); changes.Dropped != nil {
+			t.Errorf("%q: mending it drops %v", original, changes.Dropped)
+		}
 	}
 	const original = "services:\n  a:\n\timage: x\n    environment:\n      lower: s-1\n"
 	if got, err := m.RestoreCompose(edit(t, m.Compose(original), "\t", "    ", "environment", "labels"), original); err == nil {

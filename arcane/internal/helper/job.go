@@ -62,6 +62,9 @@ type Job struct {
 	Mounts []Mount
 	// Prints says that the caller needs the script's output.
 	Prints bool
+	// Image replaces the helpers' own, for a program that only a service's image has.
+	// Such an image may lack a shell, so Program is run with Args in place of a Script.
+	Image, Program string
 }
 
 // createBody is the request that makes and starts a container.
@@ -90,7 +93,11 @@ func (k *Work) Run(ctx context.Context, w *arcane.Writer, job Job) ([]string, er
 	if job.Prints {
 		script += "\nprintf '" + lastLine + "\\n'"
 	}
-	name, err := k.start(ctx, w, slices.Concat([]string{"sh", "-c", script, "sh"}, job.Args), job.Env, job.Mounts)
+	command := []string{"sh", "-c", script, "sh"}
+	if job.Program != "" {
+		command = []string{job.Program}
+	}
+	name, err := k.start(ctx, w, job.Image, slices.Concat(command, job.Args), job.Env, job.Mounts)
 	if err != nil {
 		return nil, err
 	}
@@ -108,8 +115,12 @@ func (k *Work) Run(ctx context.Context, w *arcane.Writer, job Job) ([]string, er
 	return lines, err
 }
 
+// borrowedSuffix ends the name of a helper that runs a service's image. Such an
+// image may declare volumes, which are new and empty, and go with the helper.
+const borrowedSuffix = "-borrowed"
+
 // start makes a helper and returns its name.
-func (k *Work) start(ctx context.Context, w *arcane.Writer, command, env []string, mounts []Mount) (string, error) {
+func (k *Work) start(ctx context.Context, w *arcane.Writer, image string, command, env []string, mounts []Mount) (string, error) {
 	if err := k.checkMounts(ctx, mounts); err != nil {
 		return "", err
 	}
@@ -117,6 +128,9 @@ func (k *Work) start(ctx context.Context, w *arcane.Writer, command, env []strin
 	body := createBody{
 		Name: fmt.Sprintf("rarcane-helper-%s-%d", k.record.ID, k.record.Made), Image: Image(k.session),
 		Entrypoint: command[:1], Cmd: command[1:], Env: env, User: "0:0", Labels: k.hiddenLabels(),
+	}
+	if image != "" {
+		body.Name, body.Image = body.Name+borrowedSuffix, image
 	}
 	body.HostConfig.NetworkMode, body.HostConfig.ReadOnly = "none", true
 	for _, m := range mounts {

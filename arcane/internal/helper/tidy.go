@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -92,7 +93,7 @@ func (k *Work) removeHelpers(ctx context.Context, w *arcane.Writer) error {
 
 // removeContainer never asks Arcane to take the volumes too, since it would take the named ones.
 func (k *Work) removeContainer(ctx context.Context, w *arcane.Writer, name string) error {
-	if _, err := w.Send(ctx, inventory.DeleteContainerRoute.At(k.session.Env.ID, name, "true", "")); err != nil && !arcane.Is(err, arcane.NotFound) {
+	if _, err := w.Send(ctx, inventory.DeleteContainerRoute.At(k.session.Env.ID, name, "true", op.IfSet(strings.HasSuffix(name, borrowedSuffix)))); err != nil && !arcane.Is(err, arcane.NotFound) {
 		return err
 	}
 	k.record.Containers = slices.DeleteFunc(k.record.Containers, func(other string) bool { return other == name })

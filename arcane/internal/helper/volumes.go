@@ -35,7 +35,7 @@ func (k *Work) Hold(ctx context.Context, w *arcane.Writer, volumes ...string) er
 		mounts[i] = Mount{Source: name, Target: fmt.Sprintf("/held/%d", i)}
 	}
 	// A container holds its volumes whether or not it runs.
-	_, err := k.start(ctx, w, []string{"sleep", "0"}, nil, mounts)
+	_, err := k.start(ctx, w, "", []string{"sleep", "0"}, nil, mounts)
 	return err
 }
 

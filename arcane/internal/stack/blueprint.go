@@ -22,8 +22,9 @@ type Blueprint struct {
 	Written []history.File
 	Source  compose.Files
 	// Model holds only the name when the files are invalid.
-	Model   compose.Project
-	Invalid error
+	Model     compose.Project
+	Invalid   error
+	Generated Generated
 }
 
 // Draft returns the blueprint of the project under a name, with these files in
@@ -91,7 +92,7 @@ func (b Blueprint) envTexts() []string {
 
 // Basis returns a digest of every file that decides what b deploys.
 func (b Blueprint) Basis(s *op.Session) string {
-	texts := []string{b.Compose, b.Override, b.Env}
+	texts := []string{b.Compose, b.Override, b.Generated.without(b.Env)}
 	for _, path := range slices.Sorted(maps.Keys(b.Model.Reads)) {
 		texts = append(texts, path, b.Source.Folder.Text[path])
 	}

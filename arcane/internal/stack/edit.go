@@ -17,7 +17,6 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/compose"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
-	"github.com/rarcane-go/rarcane/arcane/mask"
 )
 
 // An Edit replaces one piece of text in a file, by default the compose file.
@@ -30,8 +29,9 @@ type Edit struct {
 // EditParams are the ways to change a project's files.
 type EditParams struct {
 	Edits           []Edit            `json:"edits" doc:"replacements in the compose file as project.compose shows it, or in the other file that file names; each old must match once" max:"100"`
-	Env             map[string]string `json:"env" doc:".env keys to set; the others stay"`
+	Env             map[string]string `json:"env" doc:".env keys to set; the others stay. A value secret:NAME is a secret that the operator has declared"`
 	UnsetEnv        []string          `json:"unsetEnv" doc:".env keys to remove"`
+	Generate        []string          `json:"generate" doc:".env keys to give a random secret, which is never shown; one that has a value keeps it" max:"50"`
 	Files           map[string]string `json:"files" doc:"other files to write whole, by path in the project's folder; a placeholder keeps the value that it hides" max:"50"`
 	ComposeContent  *string           `json:"composeContent" doc:"the whole compose file, likewise"`
 	EnvContent      *string           `json:"envContent" doc:"the whole .env file, likewise; \"\" empties it"`
@@ -41,7 +41,7 @@ type EditParams struct {
 
 // IsEmpty reports whether the params change nothing.
 func (p *EditParams) IsEmpty() bool {
-	return len(p.Edits)+len(p.Env)+len(p.UnsetEnv)+len(p.Files) == 0 && p.ComposeContent == nil && p.EnvContent == nil && p.OverrideContent == nil
+	return len(p.Edits)+len(p.Env)+len(p.UnsetEnv)+len(p.Generate)+len(p.Files) == 0 && p.ComposeContent == nil && p.EnvContent == nil && p.OverrideContent == nil
 }
 
 // Check also gives every path its one spelling.
@@ -65,7 +65,7 @@ func (p *EditParams) Check() (err error) {
 	case p.ComposeContent != nil && strings.TrimSpace(*p.ComposeContent) == "":
 		return errors.New("params.composeContent is empty; leave it out to keep the file")
 	}
-	return nil
+	return p.checkGenerate()
 }
 
 // CleanFiles checks the paths of params.files, and gives each its one spelling.
@@ -123,6 +123,16 @@ func (st *Stack) Edited(ctx context.Context, name string, p *EditParams) (Bluepr
 	if err != nil {
 		return Blueprint{}, st.InvalidFiles(err)
 	}
+	var generated Generated
+	if files.Env, generated, err = st.addSecrets(cmp.Or(name, st.Name), files.Env, p.Generate); err != nil {
+		return Blueprint{}, err
+	}
+	HideDotEnv(st.Session, files.Env)
+	for _, file := range ProjectFiles {
+		if err := checkWritable(*file.In(&files), *file.In(&st.Current.Files)); err != nil {
+			return Blueprint{}, st.InvalidFiles(fmt.Errorf("%s: %w", file.Name, err))
+		}
+	}
 	if files.Override != st.Current.Override && !st.Can.Overrides {
 		return Blueprint{}, arcane.Errorf(arcane.Unsupported, "this Arcane has no override files").WithHint("Arcane 2.4 has. Put the settings in the compose file.")
 	}
@@ -138,7 +148,7 @@ func (st *Stack) Edited(ctx context.Context, name string, p *EditParams) (Bluepr
 		others = append(others, history.File{Path: path, Content: text})
 	}
 	b, err := st.Draft(ctx, cmp.Or(name, st.Name), files, others)
-	if err == nil {
+	if b.Generated = generated; err == nil {
 		st.hideEnvFiles(b)
 	}
 	return b, err
@@ -168,22 +178,21 @@ func (p *EditParams) editOwnFiles(s *op.Session, before history.Files) (history.
 	if files.Compose, err = compose.ApplyEdits(files.Compose, p.editsOf("")); err != nil {
 		return files, fmt.Errorf("params.edits: %w", err)
 	}
-	if len(p.Env)+len(p.UnsetEnv) > 0 {
-		if files.Env, err = compose.SetEnv(files.Env, p.Env, p.UnsetEnv); err != nil {
-			return files, err
-		}
+	masked, plain := p.splitEnv()
+	if files.Env, err = setEnv(files.Env, masked, nil); err != nil {
+		return files, err
 	}
 	for _, file := range ProjectFiles {
 		text := file.In(&files)
-		if *text, err = file.unmask(m, *text, *file.In(&before)); err != nil {
+		if *text, err = file.restore(m, *text, *file.In(&before)); err != nil {
 			return files, fmt.Errorf("%s: %w", file.Name, err)
 		}
 	}
 	if strings.TrimSpace(files.Override) == "" && files.Override != before.Override {
 		files.Override = ""
 	}
-	HideDotEnv(s, files.Env)
-	return files, nil
+	files.Env, err = setEnv(files.Env, plain, p.UnsetEnv)
+	return files, err
 }
 
 // editOtherFile is editOwnFiles for one of the other files.
@@ -201,25 +210,27 @@ func (st *Stack) editOtherFile(p *EditParams, name string) (text string, err err
 	if len(text) > MaxFileBytes || strings.ContainsRune(text, 0) {
 		return "", errors.New("a file must be text of at most 1 MiB")
 	}
-	return format.unmask(m, text, present.Content)
+	if text, err = format.restore(m, text, present.Content); err != nil {
+		return "", err
+	}
+	return text, checkWritable(text, present.Content)
 }
 
 var secretReference = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)[:=][ \t]*["']?secret:[\w.-]+["']?[ \t]*(?:[,}\]#]|\r?$)`)
 })
 
-// unmask returns edited with the hidden values of original, if it can be written safely.
-func (f format) unmask(m *mask.Masker, edited, original string) (string, error) {
-	text, err := f.restore(m, edited, original)
+// checkWritable refuses a new text that would not be saved as it is meant.
+func checkWritable(text, original string) error {
 	switch {
-	case err != nil || text == original:
+	case text == original:
 	case strings.ContainsRune(original, utf8.RuneError) && strings.ContainsRune(text, utf8.RuneError):
 		// Arcane's JSON has already replaced such bytes.
-		err = errors.New("it holds bytes that are not UTF-8, which a write would destroy; have it saved as UTF-8 first")
+		return errors.New("it holds bytes that are not UTF-8, which a write would destroy; have it saved as UTF-8 first")
 	case len(secretReference().FindAllString(text, -1)) > len(secretReference().FindAllString(original, -1)):
-		err = errors.New("a value secret:NAME would be written as it stands, and become the password; give the value itself")
+		return errors.New("secret:NAME would be written as it stands, and become the password; it works only as a whole value in .env, so set it with params.env and refer to it as ${KEY}")
 	}
-	return text, err
+	return nil
 }
 
 // CheckRevision refuses a revision that is neither that of the three files nor that of one of paths, which have been fetched.

@@ -18,6 +18,9 @@ type FileChanges struct {
 	// These name the hidden values, which look the same before and after.
 	HiddenChanged []string `json:"hiddenChanged,omitempty"`
 	HiddenDropped []string `json:"hiddenDropped,omitempty"`
+	// Generated names the keys of .env that get a random value, and AlreadySet those that keep theirs.
+	Generated  []string `json:"generated,omitempty"`
+	AlreadySet []string `json:"alreadySet,omitempty"`
 	// These name the other files, beside the three that every project has.
 	Writes  []string `json:"writesFiles,omitempty"`
 	Deletes []string `json:"deletesFiles,omitempty"`
@@ -36,7 +39,7 @@ func (c *FileChanges) add(m *mask.Masker, f format, name, before, after string) 
 
 func (st *Stack) compare(after Blueprint) FileChanges {
 	before, s := st.Current, st.Session
-	var changes FileChanges
+	changes := FileChanges{Generated: after.Generated.Keys, AlreadySet: after.Generated.Kept}
 	m := WithSecretsOf(WithSecretsOf(s.Mask, before.Files), after.Files)
 	for _, file := range ProjectFiles {
 		if was, is := *file.In(&before.Files), *file.In(&after.Files); was != is {

@@ -43,6 +43,7 @@ var operations = map[string]operation{
 	"project.rollback": deploy,
 	"project.pull":     {reads: map[string]string{"images": "pulls"}},
 	"project.build":    {allows: buildAllows, unkept: notBuilt},
+	"project.fix-path": {allows: fixPathAllows},
 	"project.down":     {unkept: notDown},
 	"project.destroy":  {unkept: notDown},
 
@@ -71,6 +72,12 @@ var operations = map[string]operation{
 	"system.prune":     prune,
 	"system.start-all": {reads: map[string]string{"containers": "starts"}},
 	"system.stop-all":  {reads: map[string]string{"containers": "stops"}},
+}
+
+// fixPathAllows lets what lies in the named path get another owner, and a folder there become a file.
+func fixPathAllows(_ *trial, s step, c change) bool {
+	mended := s.preview.Get("path").Str
+	return c.verb == written && (c.kind == volume && c.name == mended || c.kind == file && isWithin(c.name, s.name()+"/"+mended))
 }
 
 // scanAllows lets Arcane make the volume in which its scanner keeps its database.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rarcane-go/rarcane/arcane/compose"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
@@ -27,6 +28,8 @@ type filesHead struct {
 	Name     string `json:"name"`
 	Revision string `json:"revision"`
 	GitOps   bool   `json:"gitops,omitzero"`
+	// Invalid says why the files cannot be deployed as they are.
+	Invalid string `json:"invalid,omitempty"`
 }
 
 func showProjectFiles(ctx context.Context, s *op.Session, ref string, p showFilesParams) (any, error) {
@@ -40,7 +43,10 @@ func showProjectFiles(ctx context.Context, s *op.Session, ref string, p showFile
 		return nil, err
 	}
 	files := found.Value.Files
-	head := filesHead{project.Name, stack.RevisionOf(s, files), project.IsManaged()}
+	head := filesHead{Name: project.Name, Revision: stack.RevisionOf(s, files), GitOps: project.IsManaged()}
+	if _, err := compose.Load(compose.Files{Compose: files.Compose, ComposeName: found.Value.ComposeName, Override: files.Override, Env: files.Env}); err != nil {
+		head.Invalid = err.Error()
+	}
 	shown := stack.MaskFiles(stack.WithSecretsOf(s.Mask, files), files)
 	if p.File == "" {
 		return op.Detail{Short: struct {

@@ -18,7 +18,8 @@ type createProjectParams struct {
 	Name           string            `json:"name" doc:"the project's name" required:"true" max:"100"`
 	ComposeContent string            `json:"composeContent" doc:"the compose file" required:"true"`
 	EnvContent     string            `json:"envContent" doc:"the .env file"`
-	Env            map[string]string `json:"env" doc:".env keys to set"`
+	Env            map[string]string `json:"env" doc:".env keys to set. A value secret:NAME is a secret that the operator has declared"`
+	Generate       []string          `json:"generate" doc:".env keys to give a random secret, which is never shown" max:"50"`
 	Files          map[string]string `json:"files" doc:"other files, such as those that a service mounts, by path in the project's folder" max:"50"`
 }
 
@@ -44,7 +45,7 @@ func createProject(ctx context.Context, s *op.Session, _ string, p createProject
 	if root := inventory.ProjectsFolder(st.Host.Projects); root != "" {
 		st.Path = path.Join(root, p.Name)
 	}
-	after, err := st.Edited(ctx, "", &stack.EditParams{ComposeContent: &p.ComposeContent, EnvContent: &p.EnvContent, Env: p.Env, Files: p.Files})
+	after, err := st.Edited(ctx, "", &stack.EditParams{ComposeContent: &p.ComposeContent, EnvContent: &p.EnvContent, Env: p.Env, Generate: p.Generate, Files: p.Files})
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +85,7 @@ func createProject(ctx context.Context, s *op.Session, _ string, p createProject
 					Suggest("Correct the cause and give it all its files with project.update, or remove it with project.destroy.", s.NextCall("project.files", made.Name))
 			}
 		}
-		out.Name, out.ID, out.FileChanges = made.Name, made.ID, stack.FileChanges{Writes: changes.Writes}
+		out.Name, out.ID, out.FileChanges = made.Name, made.ID, stack.FileChanges{Writes: changes.Writes, Generated: changes.Generated, AlreadySet: changes.AlreadySet}
 		ref := made.Name
 		if after.Model.Name != inventory.ComposeName(ref) {
 			ref = made.ID // The compose file's own name: may have taken over since.

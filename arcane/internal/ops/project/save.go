@@ -24,7 +24,7 @@ func (p *updateProjectParams) Check() error {
 	case p.Name != "":
 		return cmp.Or(stack.CheckProjectName(p.Name), p.EditParams.Check())
 	case p.IsEmpty():
-		return errors.New("give at least one of params.edits, env, unsetEnv, files, composeContent, envContent, overrideContent and name")
+		return errors.New("give at least one of params.edits, env, unsetEnv, generate, files, composeContent, envContent, overrideContent and name")
 	}
 	return p.EditParams.Check()
 }
