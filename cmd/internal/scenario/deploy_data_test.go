@@ -159,3 +159,19 @@ func repeatedRollbackStaysBack(t *testing.T, w *world) {
 	}
 	d.destroy("atlas")
 }
+
+// The borrowers are down, so that only their files tell what they need.
+func whatAProtectedProjectNeedsStays(t *testing.T, w *world) {
+	d := w.serve(t, setup{})
+	d.deploy("lender", service("volumes: ['data:/data']")+"volumes:\n  data:\n")
+	d.create("needs-network", service()+"networks:\n  default: {external: true, name: lender_default}\n")
+	d.create("needs-volume", service("volumes: ['data:/data']")+"volumes:\n  data: {external: true, name: lender_data}\n")
+
+	w.serve(t, setup{rules: "protect = ['needs-network']"}).want("forbidden", `project.down lender {"confirm":true}`, "needs-network")
+	guarded := w.serve(t, setup{rules: "protect = ['needs-volume']"})
+	guarded.want("forbidden", `project.destroy lender {"removeVolumes":true,"confirm":true}`, "needs-volume")
+	guarded.want("done", `project.down lender {"confirm":true}`)
+	for _, name := range []string{"needs-network", "needs-volume", "lender"} {
+		d.destroy(name)
+	}
+}

@@ -91,6 +91,7 @@ var scenarios = []scenario{
 	{"shared-network", aSharedNetworkIsPartOfEveryStop},
 	{"prune", prunesTakeWhatTheyName},
 	{"protect-down", protectionOutlastsContainers},
+	{"protect-needs", whatAProtectedProjectNeedsStays},
 	{"walk", randomWalk},
 }
 

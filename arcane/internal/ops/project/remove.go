@@ -10,6 +10,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/deploy"
 	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/needs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
 )
@@ -38,7 +39,7 @@ type removedProject struct {
 }
 
 // takingDown is the part of a change that stops and removes the project's containers and networks.
-func takingDown(ctx context.Context, st *stack.Stack, req arcane.Request) (*op.Change, removalPreview, error) {
+func takingDown(ctx context.Context, st *stack.Stack, protected needs.Projects, req arcane.Request) (*op.Change, removalPreview, error) {
 	s := st.Session
 	change := &op.Change{Targets: st.Targets(st.Current), Effects: st.Removal(st.Containers), Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get")}
 	preview := removalPreview{Name: st.Name, Removes: inventory.ContainerNames(st.Containers), LeavesBehind: deploy.VolumesOf(st.Containers, true)}
@@ -51,6 +52,7 @@ func takingDown(ctx context.Context, st *stack.Stack, req arcane.Request) (*op.C
 	for _, n := range networks {
 		if n.Labels.Project == st.Current.Model.Name && !slices.ContainsFunc(inventory.ContainersOn(strangers, n), inventory.ContainerSummary.IsActive) {
 			preview.RemovesNetworks, targets = append(preview.RemovesNetworks, n.Name), append(targets, n.Target(s))
+			change.Targets = append(change.Targets, protected.Network(n.Name)...)
 		}
 	}
 	if slices.Sort(preview.RemovesNetworks); targets != nil {
@@ -73,8 +75,12 @@ func downProject(ctx context.Context, s *op.Session, ref string, _ op.NoParams) 
 	if err := st.CheckNotArchived(); err != nil {
 		return nil, err
 	}
+	protected, err := needs.OfProtected(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	req := deploy.SwitchRoute("down").At(s.Env.ID, st.ID)
-	change, preview, err := takingDown(ctx, st, req)
+	change, preview, err := takingDown(ctx, st, protected, req)
 	if err != nil {
 		return nil, err
 	}
@@ -116,8 +122,12 @@ func destroyProject(ctx context.Context, s *op.Session, ref string, p destroyPar
 	if err != nil {
 		return nil, err
 	}
+	protected, err := needs.OfProtected(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	req := inventory.DestroyProjectRoute.At(s.Env.ID, st.ID).With(p)
-	change, preview, err := takingDown(ctx, st, req)
+	change, preview, err := takingDown(ctx, st, protected, req)
 	if err != nil {
 		return nil, err
 	}
@@ -143,6 +153,7 @@ func destroyProject(ctx context.Context, s *op.Session, ref string, p destroyPar
 				return nil, err
 			}
 			deletion.Targets = append(deletion.Targets, st.VolumeNamed(name))
+			change.Targets = append(change.Targets, protected.Volume(name)...)
 		}
 		change.Effects, out.DeletedVolumes = append(change.Effects, deletion), volumes
 	} else {
