@@ -35,7 +35,7 @@ func recoverWork(ctx context.Context, s *op.Session, _ string, p recoverParams) 
 	out, change := recovery{Works: []string{}}, &op.Change{FindOut: s.NextCall("status", "")}
 	for _, r := range records {
 		out.Works, out.DeletesVolumes = append(out.Works, r.Operation+" of "+r.Subject), append(out.DeletesVolumes, r.Volumes...)
-		change.Targets = append(change.Targets, s.Target(op.KindProject, "", r.Subject, r.Subject)) // Its lock keeps other writes out meanwhile.
+		change.Targets = append(change.Targets, s.Target(op.KindProject, "", r.Subject, inventory.ComposeName(r.Subject))) // Its lock keeps other writes out meanwhile.
 		for _, c := range op.Filter(containers, func(c inventory.ContainerSummary) bool { return c.Labels.Work == r.ID }) {
 			out.Removes = append(out.Removes, c.Name())
 			change.Requests = append(change.Requests, inventory.DeleteContainerRoute.At(s.Env.ID, c.ID, "true", ""))
