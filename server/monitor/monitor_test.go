@@ -208,6 +208,15 @@ func TestAnUnfinishedPlanIsToldUntilItIsCancelled(t *testing.T) {
 	})
 }
 
+func TestAFullDiskIsToldThoughQuietRoundsSeldomLookAtIt(t *testing.T) {
+	watching(t, time.Minute, func(_ *testing.T, w *watch) {
+		w.Sim.SetDiskUse("nas", 97)
+		w.hear("nas: disk full")
+		w.Sim.SetDiskUse("nas", 40)
+		w.hear("Recovered: nas")
+	})
+}
+
 func TestAMutedProjectIsToldOfOnlyOnceTheMuteEnds(t *testing.T) {
 	watching(t, time.Minute, func(t *testing.T, w *watch) {
 		w.crash("app")

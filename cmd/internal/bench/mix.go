@@ -21,6 +21,7 @@ type step struct{ operation, id, params, code string }
 func stepsFor(caller int) []step {
 	own, volume := fmt.Sprint("svc-1", caller), fmt.Sprint("soak-", caller)
 	const confirm = `"confirm":true`
+	plan := fmt.Sprintf(`"steps":[{"action":"volume","subaction":"create","params":{"name":%[1]q}},{"action":"volume","subaction":"delete","id":%[1]q}]`, volume)
 	steps := []step{
 		{operation: "status"},
 		{operation: "help", id: "project.apply"},
@@ -34,7 +35,12 @@ func stepsFor(caller int) []step {
 		{operation: "container.stop", id: own, code: "confirmation_required"},
 		{operation: "container.stop", id: own, params: confirm},
 		{operation: "volume.create", params: `"name":"` + volume + `"`},
+		{operation: "volume.create-backup", id: volume},
+		{operation: "volume.delete-backup", id: volume, params: `"backupId":"latest",` + confirm},
 		{operation: "volume.delete", id: volume, params: confirm},
+		{operation: "plan.run", params: plan, code: "confirmation_required"},
+		{operation: "plan.run", params: plan + "," + confirm},
+		{operation: "event.timeline", params: `"since":"5s"`},
 		{operation: "image.pull", params: `"imageName":"` + arcanetest.Image + `"`},
 		{operation: "container.get", id: "nothing-here", code: "not_found"},
 		{operation: "container.list", params: `"limit":"many"`, code: "invalid_params"},
