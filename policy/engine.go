@@ -21,6 +21,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/arcane/mask"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/audit"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
@@ -28,7 +29,6 @@ import (
 	"github.com/rarcane-go/rarcane/policy/internal/jobs"
 	"github.com/rarcane-go/rarcane/policy/internal/plan"
 	"github.com/rarcane-go/rarcane/policy/internal/rules"
-	"github.com/rarcane-go/rarcane/policy/internal/statedir"
 	"github.com/rarcane-go/rarcane/policy/internal/throttle"
 )
 

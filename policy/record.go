@@ -9,10 +9,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 	"github.com/rarcane-go/rarcane/policy/audit"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
 	"github.com/rarcane-go/rarcane/policy/internal/fit"
-	"github.com/rarcane-go/rarcane/policy/internal/statedir"
 )
 
 // Bounds on an audit entry. Refusals get less, since any caller can cause them.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/rarcane-go/rarcane/policy/internal/statedir"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 )
 
 const (

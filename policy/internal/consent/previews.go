@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rarcane-go/rarcane/policy/internal/statedir"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 )
 
 // PreviewTTL is how long a preview binds the confirmed call that follows it.

@@ -9,7 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rarcane-go/rarcane/arcane/catalog"
-	"github.com/rarcane-go/rarcane/policy/internal/statedir"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 )
 
 // Bounds on a job's output.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/rarcane-go/rarcane/policy/internal/statedir"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 )
 
 // How many plans the ledger keeps of those that need nobody's attention, and of
