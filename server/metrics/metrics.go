@@ -22,8 +22,8 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 	factory  promauto.Factory
-	// servers is nil when there is only one.
-	servers []string
+	// firstServer is empty when there is only one.
+	firstServer string
 
 	calls, failures, decisions, refusals, requests *prometheus.CounterVec
 	callSeconds, requestSeconds                    *prometheus.HistogramVec
@@ -46,7 +46,7 @@ func New(version string) *Metrics { return NewForServers(version, nil) }
 // first. The metrics about Arcane then have the label "server".
 func NewForServers(version string, servers []string) *Metrics {
 	perServer := func(labels ...string) []string {
-		if servers != nil {
+		if len(servers) > 0 {
 			return append(labels, "server")
 		}
 		return labels
@@ -64,7 +64,7 @@ func NewForServers(version string, servers []string) *Metrics {
 		return f.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
-		registry: registry, factory: f, servers: servers,
+		registry: registry, factory: f,
 		calls:          counter("rarcane_calls_total", "Calls that ended, by operation and outcome: ok, preview or an error code.", "operation", "outcome"),
 		failures:       counter("rarcane_call_failures_total", "Calls that were tried and failed, by error code.", "code"),
 		callSeconds:    histogram("rarcane_call_duration_seconds", "Time from a call's arrival to the end of its work.", "operation"),
@@ -75,14 +75,17 @@ func NewForServers(version string, servers []string) *Metrics {
 		arcaneUp:       gauge("rarcane_arcane_up", "Whether Arcane answered the last probe. Absent before the first.", perServer()...),
 	}
 	gauge("rarcane_build_info", "Always 1.", "version", "goversion").WithLabelValues(version, runtime.Version()).Set(1)
-	m.startAtZero()
+	if len(servers) > 0 {
+		m.firstServer = servers[0]
+	}
+	m.startAtZero(servers)
 	return m
 }
 
 // startAtZero creates the usual series before their first event. Prometheus
 // measures an increase between two samples, so it would miss the event that
 // created a series.
-func (m *Metrics) startAtZero() {
+func (m *Metrics) startAtZero(servers []string) {
 	for _, reason := range guard.Reasons() {
 		m.refusals.WithLabelValues(string(reason))
 	}
@@ -101,7 +104,7 @@ func (m *Metrics) startAtZero() {
 		}
 	}
 	m.Server("").startAtZero()
-	for _, name := range m.servers {
+	for _, name := range servers {
 		m.Server(name).startAtZero()
 	}
 }

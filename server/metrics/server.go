@@ -16,10 +16,10 @@ type Server struct {
 
 // Server returns the observer of a server. An empty name means the first.
 func (m *Metrics) Server(name string) Server {
-	if m.servers == nil {
+	if m.firstServer == "" {
 		return Server{metrics: m}
 	}
-	return Server{m, cmp.Or(name, m.servers[0])}
+	return Server{m, cmp.Or(name, m.firstServer)}
 }
 
 func (s Server) labels(values ...string) []string {
