@@ -63,7 +63,7 @@ var All = []Client{
 		file: inConfigDir("Code/User/mcp.json"),
 	},
 	{
-		Name: "windsurf", Stdio: true, HTTP: true, section: "mcpServers", reference: "${env:%s}", file: inFolder("", "", ".codeium/windsurf/mcp_config.json"),
+		Name: "windsurf", Stdio: true, HTTP: true, section: "mcpServers", reference: "${env:%s}", file: windsurfFile,
 		adapt: func(e *entry, _ Server) { e.ServerURL, e.URL = e.URL, "" },
 	},
 	{
@@ -123,7 +123,17 @@ func inConfigDir(name string) func(string) string {
 }
 
 func clineFile(home string) string {
-	return cmp.Or(os.Getenv("CLINE_MCP_SETTINGS_PATH"), inFolder("CLINE_DATA_DIR", ".cline/data", "settings/cline_mcp_settings.json")(home))
+	data := cmp.Or(os.Getenv("CLINE_DATA_DIR"), inFolder("CLINE_DIR", ".cline", "data")(home))
+	return cmp.Or(os.Getenv("CLINE_MCP_SETTINGS_PATH"), filepath.Join(data, "settings/cline_mcp_settings.json"))
+}
+
+// windsurfFile follows Windsurf to the folder that it has had since it became Devin Desktop.
+func windsurfFile(home string) string {
+	folder := inFolder("XDG_CONFIG_HOME", ".config", "devin")(home)
+	if _, err := os.Stat(folder); err != nil {
+		folder = filepath.Join(home, ".codeium/windsurf")
+	}
+	return filepath.Join(folder, "mcp_config.json")
 }
 
 func openCodeFile(home string) string {

@@ -134,3 +134,25 @@ func TestEveryClientIsDocumentedWithATokenOfItsOwn(t *testing.T) {
 		seen[client.TokenVariable()] = true
 	}
 }
+
+func TestAFileIsFoundWhereItsClientHasMovedIt(t *testing.T) {
+	home := t.TempDir()
+	for _, name := range []string{"XDG_CONFIG_HOME", "CLINE_DIR", "CLINE_DATA_DIR", "CLINE_MCP_SETTINGS_PATH"} {
+		t.Setenv(name, "")
+	}
+	want := func(file func(string) string, path string) {
+		t.Helper()
+		if got := file(home); got != home+path {
+			t.Errorf("got %s, want %s", got, home+path)
+		}
+	}
+	want(windsurfFile, "/.codeium/windsurf/mcp_config.json")
+	want(clineFile, "/.cline/data/settings/cline_mcp_settings.json")
+
+	t.Setenv("CLINE_DIR", home+"/elsewhere")
+	if err := os.MkdirAll(home+"/.config/devin", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	want(windsurfFile, "/.config/devin/mcp_config.json")
+	want(clineFile, "/elsewhere/data/settings/cline_mcp_settings.json")
+}
