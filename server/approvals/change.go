@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +36,16 @@ type diffLine struct{ Kind, Text string }
 // starts with one of these counts, such as deletesVolumes.
 var warningKeys = []string{
 	"hostAccess", "risks", "warning", "stops", "removes", "deletes", "withVolumes", "leavesBehind", "cutsOff", "recreates", "restarts", "restores",
+	"pauses",
+}
+
+// meanings says, by subaction, what a preview does to the things that it lists under a bare noun.
+var meanings = map[string]map[string]string{
+	"stop-all": {"containers": "stops"},
+	"prune": {
+		"containers": "deletesContainers", "volumes": "deletesVolumes", "networks": "deletesNetworks", "images": "deletesImages",
+		"buildCache": "deletesBuildCache",
+	},
 }
 
 // labels are for the keys that do not read well when they are split into words.
@@ -44,8 +55,9 @@ var labels = map[string]string{
 }
 
 func changeOf(preview gjson.Result) (c change) {
+	_, subaction, _ := strings.Cut(preview.Get("operation").Str, ".")
 	preview.ForEach(func(name, value gjson.Result) bool {
-		key := name.Str
+		key := cmp.Or(meanings[subaction][name.Str], name.Str)
 		switch {
 		case key == "operation" || key == "envId" || key == "step": // The heading has them.
 		case key == "diff" && value.Type == gjson.String:
@@ -56,6 +68,9 @@ func changeOf(preview gjson.Result) (c change) {
 			for i, each := range value.Array() {
 				step := changeOf(each)
 				step.Title = fmt.Sprintf("%d. %s", i+1, each.Get("operation").Str)
+				if target := cmp.Or(each.Get("name").Str, each.Get("target").Str); target != "" {
+					step.Title += " " + visible(target)
+				}
 				if env := each.Get("envId").Str; env != "" {
 					step.Title += " on " + visible(env)
 				}
