@@ -9,6 +9,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
 )
 
 // This file is approval as the caller who asks meets it. The file decide.go has the person's side.
@@ -25,8 +26,12 @@ func (r *request) seekApproval(rule string) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
+	where := []rules.Where{rules.WhereOf(s.env)}
+	if r.plan != nil {
+		where = r.plan.record.Where()
+	}
 	found, err := r.engine.approvals.Ask(consent.Request{
-		Caller: r.who.Name, Operation: s.op.Name, Env: s.place(), Target: masker.Text(s.in.ID), Rule: rule,
+		Caller: r.who.Name, Operation: s.op.Name, Env: s.place(), Target: masker.Text(s.in.ID), Rule: rule, Where: where,
 		Params: masker.JSON(s.recordedParams()), Preview: masker.JSON(arcane.Encode(shown)), Call: r.identity(), Shown: r.shown(),
 	})
 	switch {

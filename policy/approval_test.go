@@ -149,3 +149,25 @@ func TestAnApprovalLapsesWhenTheFilesChange(t *testing.T) {
 	edit("CET")
 	requestApproval(t, rig, "project.up shop")
 }
+
+func TestAnApproverKeepsToTheirEnvironments(t *testing.T) {
+	onFakeClock(t, approvalRules+"\n[callers.'token:phone']\nenvironments = ['nas']", func(t *testing.T, rig *policytest.Rig) {
+		const onNAS = `{"action":"container.restart","envId":"nas","id":"nas-backup"}`
+		for _, call := range []string{restart, planOf(`"title":"both"`, onNAS, restart)} {
+			id := requestApproval(t, rig, call)
+			if _, err := rig.Engine.Approval(approver, id); !arcane.Is(err, arcane.NotFound) {
+				t.Errorf("reading %s got %v", call, err)
+			}
+			if _, err := rig.Engine.Resolve(approver, id, policy.Verdict{Approve: true}); !arcane.Is(err, arcane.NotFound) {
+				t.Errorf("approving %s got %v", call, err)
+			}
+		}
+		if seen := policytest.Must(rig.Engine.Approvals(approver)); len(seen) > 0 {
+			t.Errorf("the list has %+v", seen)
+		}
+		for _, call := range []string{onNAS, planOf("", onNAS)} {
+			approve(t, rig, call)
+			rig.Do(writer, call).Want(t, "done")
+		}
+	})
+}

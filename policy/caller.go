@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/arcane/mask"
@@ -45,7 +46,20 @@ func (r *request) Revision(texts ...string) string {
 		sum := sha256.Sum256([]byte(text))
 		mac.Write(sum[:])
 	}
-	return hex.EncodeToString(mac.Sum(nil)[:6])
+	revision := hex.EncodeToString(mac.Sum(nil)[:6])
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.revisions = append(r.revisions, revision)
+	return revision
+}
+
+// takeRevisions returns the revisions that have been made since it was last called.
+func (r *request) takeRevisions() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	taken := r.revisions
+	r.revisions = nil
+	return slices.Sorted(slices.Values(taken))
 }
 
 func (r *request) Self() catalog.Self {

@@ -14,6 +14,7 @@ import (
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/audit"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
 )
 
 // The values of an Approval's Status.
@@ -67,14 +68,16 @@ func (e *Engine) ServeApprovalsAt(baseURL string) error { return e.approvals.Set
 
 // PendingApprovals returns the requests that wait for a decision, oldest first,
 // whichever process filed them. It is for the daemon's own use, and checks no scope.
-func (e *Engine) PendingApprovals() ([]Approval, error) {
+func (e *Engine) PendingApprovals() ([]Approval, error) { return e.pendingFor(&rules.Caller{}) }
+
+func (e *Engine) pendingFor(approver *rules.Caller) ([]Approval, error) {
 	all, err := e.approvals.All()
 	if err != nil {
 		return nil, arcane.AsError(err)
 	}
 	pending := []Approval{}
 	for _, request := range all {
-		if request.Status == consent.Pending {
+		if request.Status == consent.Pending && approver.SeesAll(request.Where...) {
 			pending = append(pending, e.approvalOf(request))
 		}
 	}
@@ -82,11 +85,12 @@ func (e *Engine) PendingApprovals() ([]Approval, error) {
 }
 
 // Approvals is PendingApprovals for a caller, who needs the approve scope.
+// One who is limited to some environments sees and decides only the requests in those.
 func (e *Engine) Approvals(who auth.Principal) ([]Approval, error) {
 	if err := e.Require(who, auth.Approve); err != nil {
 		return nil, err
 	}
-	return e.PendingApprovals()
+	return e.pendingFor(e.rules.Load().For(who.Name))
 }
 
 // Approval returns one request to a caller with the approve scope, in any status,
@@ -96,7 +100,7 @@ func (e *Engine) Approval(who auth.Principal, id string) (Approval, error) {
 		return Approval{}, err
 	}
 	request, err := e.approvals.Get(id)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || !e.rules.Load().For(who.Name).SeesAll(request.Where...) {
 		return Approval{}, noSuchApproval()
 	}
 	if err != nil {
@@ -158,6 +162,9 @@ func (e *Engine) resolve(who auth.Principal, id string, verdict Verdict) (Approv
 	if err == nil {
 		request, err = e.approvals.Update(id, func(request *consent.Request) error {
 			entry.ID, entry.Operation, entry.Env, entry.Target = id, request.Operation, request.Env, request.Target
+			if !r.callerRules.SeesAll(request.Where...) {
+				return noSuchApproval()
+			}
 			if err := checkVerdict(*request, who, verdict); err != nil {
 				return err
 			}

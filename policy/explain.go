@@ -29,6 +29,7 @@ type Explanation struct {
 // cannot be read and no rule refuses it without them.
 func (e *Engine) Explain(ctx context.Context, who auth.Principal, call Call) (Explanation, error) {
 	r := e.newRequest(who, call)
+	r.explaining = true
 	err := r.prepareAndJudge(ctx)
 	out := Explanation{Decision: "allowed", Reason: "no rule objects"}
 	for _, s := range r.steps {

@@ -14,6 +14,8 @@ var (
 	writer   = auth.Principal{Name: "token:ci", Scopes: auth.Write, Peer: "192.0.2.7"}
 	other    = auth.Principal{Name: "token:other", Scopes: auth.Write}
 	approver = auth.Principal{Name: "token:phone", Scopes: auth.Approve}
+	// One person may sign in twice, and give each client other scopes.
+	writerAsReader = auth.Principal{Name: writer.Name, Scopes: auth.Read}
 )
 
 var credentials = map[string]policy.Credential{

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/internal/jobs"
 )
 
@@ -24,7 +25,8 @@ func (r *request) runAsJob(ctx context.Context, work func(context.Context) (json
 		wait = 0
 	}
 	job, err := r.engine.jobs.Run(ctx, jobs.Work{
-		Owner: r.who.Name, Writes: r.mayWrite(), Timeout: cfg.Timeout, Wait: wait, Progress: r.call.Progress,
+		Owner: r.who.Name, Scopes: r.who.Scopes & (auth.Write | auth.Secrets),
+		Writes: r.mayWrite(), Timeout: cfg.Timeout, Wait: wait, Progress: r.call.Progress,
 		About: catalog.Job{Operation: r.asked.op.Name, Name: r.asked.in.ID, Started: r.start.UTC().Truncate(time.Second)},
 		Do: func(ctx context.Context, job *jobs.Job) ([]byte, error) {
 			r.job = job
@@ -82,7 +84,7 @@ type jobResult struct {
 
 func (r *request) Jobs() []catalog.Job {
 	var all []catalog.Job
-	for _, job := range r.engine.jobs.Of(r.who.Name) {
+	for _, job := range r.engine.jobs.Of(r.who) {
 		all = append(all, job.About())
 	}
 	return all
@@ -97,7 +99,7 @@ func (r *request) waitAtMost(timeout time.Duration) time.Duration {
 }
 
 func (r *request) Wait(ctx context.Context, id string, timeout time.Duration) (jsontext.Value, error) {
-	own := r.engine.jobs.Of(r.who.Name)
+	own := r.engine.jobs.Of(r.who)
 	i := slices.IndexFunc(own, func(job *jobs.Job) bool { return job.About().ID == id })
 	if i < 0 {
 		return nil, arcane.Errorf(arcane.NotFound, "you have no job %q", id).

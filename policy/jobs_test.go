@@ -10,6 +10,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy"
 	"github.com/rarcane-go/rarcane/policy/policytest"
 )
@@ -31,6 +32,23 @@ func TestOneSlowReadTooManySaysSo(t *testing.T) {
 			rig.Do(writer, "volume.list").Want(t, "running")
 		}
 		rig.Do(writer, "volume.list").Want(t, "rate_limited", "32 writes and jobs", `"nextCall":{"action":"job","subaction":"list"}`)
+	})
+}
+
+func TestAJobIsHiddenFromItsCallersWeakerSignIns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rig := impatient(t)
+		revealer := auth.Principal{Name: writer.Name, Scopes: auth.Read | auth.Secrets}
+		_, release := rig.Hold("*")
+		revealing := rig.Do(revealer, `project.compose shop {"reveal":true}`).Want(t, "running").Get("nextCall").Raw
+		reading := rig.Do(writer, `project.file shop {"path":"compose.yaml"}`).Want(t, "running").Get("nextCall").Raw
+		release()
+		synctest.Wait()
+		rig.Do(writerAsReader, reading).Want(t, "not_found")
+		rig.Do(writerAsReader, revealing).Want(t, "not_found")
+		rig.Do(writer, revealing).Want(t, "not_found")
+		rig.Do(writer, reading).Want(t, "ok", "Berlin")
+		rig.Do(revealer, revealing).Want(t, "ok", "Berlin")
 	})
 }
 

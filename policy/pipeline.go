@@ -54,13 +54,13 @@ func (r *request) write(ctx context.Context) (jsontext.Value, error) {
 	if err := r.auditIntent(permit); err != nil {
 		return nil, err
 	}
-	run := r.asked.run
+	identity, run := r.identity(), r.asked.run // A plan's identity changes as it runs.
 	if r.plan != nil {
 		run = r.plan.run
 	}
 	result, err := run(ctx) // Each operation checks its own work before it returns.
 	if err == nil {
-		r.engine.previews.Forget(r.identity())
+		r.engine.previews.Forget(identity)
 	}
 	return result, err
 }

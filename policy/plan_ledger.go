@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"io/fs"
-	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
@@ -19,9 +18,7 @@ func (r *request) owns(record plan.Record) bool {
 
 // maySee reports whether every step of a plan is in an environment that the caller may see.
 func (r *request) maySee(record plan.Record) bool {
-	return record.Caller == r.who.Name || !slices.ContainsFunc(record.Steps, func(s plan.Step) bool {
-		return !r.Sees(catalog.Environment{Server: s.Where.Server, ID: s.Where.ID, Name: s.Where.Name})
-	})
+	return record.Caller == r.who.Name || r.callerRules.SeesAll(record.Where()...)
 }
 
 func (r *request) Plans() ([]catalog.PlanSummary, error) {
@@ -49,7 +46,7 @@ func (r *request) Plan(id string) (any, error) {
 		return nil, err
 	}
 	report := record.Report()
-	if !r.owns(record) {
+	if !r.owns(record) || !r.who.Scopes.Has(auth.Write) {
 		// A result or an error may come from an operation that this caller is denied.
 		for i := range report.Steps {
 			report.Steps[i].Result, report.Steps[i].Error = nil, ""

@@ -12,6 +12,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/policy/internal/consent"
 	"github.com/rarcane-go/rarcane/policy/internal/plan"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
 )
 
 // A planRun is a plan within one call, which either begins it or resumes it.
@@ -107,8 +108,7 @@ func (p *planRun) prepareStep(ctx context.Context, index int) error {
 			return err
 		}
 		// The ledger names the environment outright, since another process may have another default.
-		env := planned.env
-		stored.EnvID, stored.Where = planned.place(), plan.Environment{Server: env.Server, ID: env.ID, Name: env.Name}
+		stored.EnvID, stored.Where = planned.place(), rules.WhereOf(planned.env)
 	}
 	if planned.isWrite() {
 		if err := p.prepareWrite(ctx, index); err != nil {
@@ -120,6 +120,7 @@ func (p *planRun) prepareStep(ctx context.Context, index int) error {
 
 func (p *planRun) prepareWrite(ctx context.Context, index int) error {
 	planned := p.planned[index]
+	p.takeRevisions()
 	err := planned.prepare(ctx)
 	for i, earlier := range p.planned[:index] {
 		if !earlier.isWrite() {
@@ -142,8 +143,9 @@ func (p *planRun) prepareWrite(ctx context.Context, index int) error {
 }
 
 // standIn returns all that is known of a change that cannot be prepared yet, for the rules to judge.
+// Its basis is the files that the attempt read, so that consent lapses when they change.
 func (s *step) standIn() *catalog.Change {
-	change := &catalog.Change{}
+	change := &catalog.Change{Basis: strings.Join(s.takeRevisions(), "")}
 	if s.in.ID != "" && catalog.KindNamed(s.op.Kind) != 0 {
 		target := catalog.Target{Env: s.env, Kind: s.op.Kind, Name: s.in.ID}
 		if target.Is(catalog.KindProject) {

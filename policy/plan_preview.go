@@ -1,10 +1,13 @@
 package policy
 
 import (
+	"strings"
+
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/mask"
 	"github.com/rarcane-go/rarcane/policy/internal/plan"
 )
 
@@ -46,7 +49,7 @@ func (p *planRun) preview() (preview, error) {
 		case planned.obstacle != "":
 			out.Target, out.Params = stored.ID, planned.in.Params()
 			for _, edit := range gjson.GetBytes(out.Params, "edits").Array() {
-				out.Replaces = append(out.Replaces, p.mask().Text(edit.Get("old").Str)+"\n→\n"+p.mask().Text(edit.Get("new").Str))
+				out.Replaces = append(out.Replaces, p.describeEdit(edit.Get("file").Str, edit.Get("old").Str, edit.Get("new").Str))
 			}
 			out.Caveat = "This cannot be previewed until the steps that it depends on have run: " + planned.obstacle
 		default:
@@ -61,6 +64,15 @@ func (p *planRun) preview() (preview, error) {
 		own.Steps = append(own.Steps, out)
 	}
 	return preview{Operation: p.asked.op.Name, Risks: p.asked.change.Risks, Own: object(own)}, nil
+}
+
+// describeEdit shows an edit of a file that cannot be read yet. An empty file is the compose file.
+func (p *planRun) describeEdit(file, old, replacement string) string {
+	masker := p.mask()
+	if strings.Contains(old, mask.Placeholder) {
+		replacement = mask.Placeholder // What takes the place of a secret is one too.
+	}
+	return strings.TrimPrefix(file+"\n", "\n") + masker.Piece(file, old) + "\n→\n" + masker.Piece(file, replacement)
 }
 
 // recordedParams returns a step's params for the audit log and for whoever

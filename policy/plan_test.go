@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/policy"
@@ -142,7 +144,19 @@ func TestStepsThatDependOnEarlierOnesRun(t *testing.T) {
 
 func TestAStepThatCannotBePreviewedStillShowsWhatItAsksFor(t *testing.T) {
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
-		steps := []string{createProject("wiki", "command: sleep 900", ""), "project.up wiki", `project.apply wiki {"edits":[{"old":"sleep 900","new":"sleep 901\n    labels: {password: CANARY-x7Qp}"}]}`, "project.down wiki"}
+		create := createProject("wiki", "command: sleep 900", "")
+		for _, edit := range []string{
+			`"old":"sleep 900","new":"sleep 901\n    environment:\n      OPAQUE: CANARY-x7Qp93kd"`, `"old":"TZ: UTC","new":"TZ: UTC\nOPAQUE: CANARY-x7Qp93kd"`,
+			`"old":"***REDACTED***","new":"CANARY-x7Qp93kd"`, `"file":"redis.conf","old":"port 1","new":"requirepass CANARY-x7Qp93kd"`,
+			`"file":"app.env","old":"A=1","new":"OPAQUE=CANARY-x7Qp93kd"`,
+		} {
+			shown := rig.Do(writer, planOf("", create, `project.apply wiki {"edits":[{`+edit+`}]}`)).Want(t, "confirmation_required").Get("details.preview.steps.1.replaces.0").Str
+			if strings.Contains(shown, "CANARY") || !strings.HasPrefix(shown, gjson.Get("{"+edit+"}", "file").Str) {
+				t.Errorf("%s is shown as %q", edit, shown)
+			}
+		}
+
+		steps := []string{create, "project.up wiki", `project.apply wiki {"edits":[{"old":"sleep 900","new":"sleep 901\n    labels: {password: CANARY-x7Qp}"}]}`, "project.down wiki"}
 		if shown := rig.Do(writer, planOf("", steps...)).Want(t, "confirmation_required", "sleep 901"); strings.Contains(shown.Raw, "CANARY") {
 			t.Errorf("the preview is %s", shown.Raw)
 		}
@@ -253,5 +267,52 @@ func TestARunningPlanCannotBeTakenUp(t *testing.T) {
 		release()
 		(<-running).Want(t, "done")
 		rig.WantWrites(t, 2)
+	})
+}
+
+func TestAnApprovedStepThatCouldNotBePreviewedIsStillBoundToItsFiles(t *testing.T) {
+	onFakeClock(t, `require_approval = ["project.up"]`, func(t *testing.T, rig *policytest.Rig) {
+		rig.Do(writer, createProject("wiki", "command: sleep 900\n    volumes: ['data:/d']", "volumes: {data: }")).Want(t, "done")
+		approve(t, rig, "project.up wiki")
+		rig.Do(writer, "project.up wiki").Want(t, "done")
+		rig.Do(writer, `project.down wiki {"confirm":true}`).Want(t, "done")
+		redefined := strings.Replace(rig.Do(writer, "project.compose wiki").Get("composeContent").Str, "{data: }", "{data: {labels: {a: b}}}", 1)
+		must(t, rig.Sim.Docker("0").WriteProjectFile("wiki", "compose.yaml", redefined))
+
+		both := planOf("", "volume.delete wiki_data", "project.up wiki")
+		rig.Do(writer, both).Want(t, "approval_required", "cannot be previewed")
+		approve(t, rig, both)
+		must(t, rig.Sim.Docker("0").WriteProjectFile("wiki", "compose.yaml", strings.Replace(redefined, "900", "901", 1)))
+		rig.Sim.ForgetRequests()
+		approve(t, rig, both)
+		rig.WantWrites(t, 0)
+		rig.Do(writer, both).Want(t, "done")
+	})
+}
+
+func TestUndoingAPlanPutsBackEachEdit(t *testing.T) {
+	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
+		got := rig.Do(writer, planOf(confirm, `project.update shop {"edits":[{"old":"Berlin","new":"Rome"}]}`, `project.update shop {"edits":[{"old":"Rome","new":"Oslo"}]}`)).Want(t, "done")
+		rig.Do(writer, `{"action":"plan","subaction":"run","params":{"confirm":true,"steps":`+got.Get("undo").Raw+"}}").Want(t, "done")
+		rig.Do(writer, "project.compose shop").Want(t, "ok", "Europe/Berlin")
+	})
+}
+
+func TestAPlanUsesUpItsPreview(t *testing.T) {
+	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
+		rig.Do(writer, planOf("", restart, prune)).Want(t, "confirmation_required")
+		rig.Do(writer, planOf(confirm, restart, prune)).Want(t, "done")
+		addVolumes(t, rig, "newcomer")
+		rig.Do(writer, planOf(confirm, restart, prune)).Want(t, "done", "newcomer")
+	})
+}
+
+func TestAPlansResultsAreNotForAReaderOfTheSameName(t *testing.T) {
+	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
+		id := rig.Do(writer, planOf("", `project.file shop {"path":"compose.yaml"}`)).Want(t, "done", "Berlin").Get("plan").Str
+		rig.Do(writer, "plan.get "+id).Want(t, "done", "Berlin")
+		if seen := rig.Do(writerAsReader, "plan.get "+id).Want(t, "done"); strings.Contains(seen.Raw, "Berlin") {
+			t.Errorf("a reader sees %s", seen.Raw)
+		}
 	})
 }

@@ -44,6 +44,8 @@ type request struct {
 	confirmed string
 	// unaudited marks a refusal that is left out of the audit log.
 	unaudited bool
+	// explaining marks a call that is only judged, and so may not even start a helper for its preview.
+	explaining bool
 
 	// Operations reach the fields below from several goroutines.
 	mu     sync.Mutex
@@ -52,6 +54,8 @@ type request struct {
 	// While the steps are being prepared, wantedLocks collects what they ask to hold.
 	preparing   bool
 	wantedLocks []lock.Name
+	// revisions are those of the files that operations have read; see takeRevisions.
+	revisions []string
 }
 
 func (e *Engine) newRequest(who auth.Principal, call Call) *request {

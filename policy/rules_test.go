@@ -140,19 +140,27 @@ func TestAFaultyPolicyFileNamesItsFault(t *testing.T) {
 }
 
 func TestExplainNamesTheRuleAndRunsNothing(t *testing.T) {
-	rig := withRules(t, "protect = ['shop-db-*']\nrequire_approval = ['*.prune']")
-	for call, want := range map[string]string{
-		"project.down shop": `forbidden protect "shop-db-*"`, "image.prune": `approval_required require_approval "*.prune"`,
-		restart: "confirmation_required ", confirmed: "allowed ",
-	} {
-		got, err := rig.Engine.Explain(t.Context(), writer, policytest.Call(call))
-		if err != nil || got.Decision+" "+got.Rule != want {
-			t.Errorf("%s: want %s, got %+v, %v", call, want, got, err)
+	onFakeClock(t, "protect = ['shop-db-*']\nrequire_approval = ['*.prune']", func(t *testing.T, rig *policytest.Rig) {
+		// The preview of this project's backup measures its folder with a helper container.
+		setUp := policytest.Start(t, policytest.Options{Sim: rig.Sim})
+		setUp.Do(other, createProject("wiki", "command: sleep 900\n    volumes: ['./pages:/d']", "")).Want(t, "done")
+		setUp.Do(other, "project.up wiki").Want(t, "done")
+		setUp.Do(other, `project.backup wiki {"confirm":true}`).Want(t, "done")
+		rig.Sim.ForgetRequests()
+		for call, want := range map[string]string{
+			`project.backup wiki {"confirm":true}`: "allowed ",
+			"project.down shop":                    `forbidden protect "shop-db-*"`, "image.prune": `approval_required require_approval "*.prune"`,
+			restart: "confirmation_required ", confirmed: "allowed ",
+		} {
+			got, err := rig.Engine.Explain(t.Context(), writer, policytest.Call(call))
+			if err != nil || got.Decision+" "+got.Rule != want {
+				t.Errorf("%s: want %s, got %+v, %v", call, want, got, err)
+			}
 		}
-	}
-	if rig.WantWrites(t, 0); len(rig.Audit()) > 0 {
-		t.Errorf("the audit log has %v", rig.Audit())
-	}
+		if rig.WantWrites(t, 0); len(rig.Audit()) > 0 {
+			t.Errorf("the audit log has %v", rig.Audit())
+		}
+	})
 }
 
 func TestHostAccessCannotBeBorrowed(t *testing.T) {

@@ -76,7 +76,7 @@ func (s *step) session(ctx context.Context) (*catalog.Session, error) {
 		Arcane: s.client(), Env: s.env, Mask: s.engine.masker, Budget: cfg.MaxResponseBytes, StateDir: cfg.StateDir,
 		HelperImage: cfg.HelperImage, Caller: caller, Fleet: servers, Engine: s.request, Outbound: s.engine.outbound,
 	}
-	if s.op.Class != catalog.Read && !cfg.DryRun {
+	if s.op.Class != catalog.Read && !cfg.DryRun && !s.explaining {
 		session.Look = func() *arcane.Writer { return s.client().Writer(func(string) {}) }
 	}
 	return session, nil

@@ -22,6 +22,21 @@ func (m *Masker) File(name, text string) string {
 	return m.maskFile(text, m.readerFor(name, text))
 }
 
+// Piece masks some lines of a file when the rest is not at hand. An empty name
+// means a compose file. Its lines are read as strictly as those of a broken one,
+// since the keys above them are unknown.
+func (m *Masker) Piece(name, text string) string {
+	if name != "" && m.formatOf(name, text) != composeFormat {
+		return m.File(name, text)
+	}
+	// A piece may begin in the middle of a value, such as "nginx:1.27".
+	start := text[:ascii.LineEnd(text, 0)]
+	if strings.Contains(start, "=") || strings.Contains(start+" ", ": ") {
+		start = ""
+	}
+	return m.Text(start) + m.maskFile(text[len(start):], brokenUnits)
+}
+
 // RestoreFile is RestoreCompose for a file that File has masked. A placeholder
 // gets the value that the same setting of the same section has in original.
 func (m *Masker) RestoreFile(name, edited, original string) (string, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rarcane-go/rarcane/arcane/statedir"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
 )
 
 const (
@@ -46,6 +47,8 @@ type Request struct {
 	Params    jsontext.Value `json:"params,omitempty"`
 	Preview   jsontext.Value `json:"preview"`
 	Rule      string         `json:"rule"`
+	// Where holds the environments that the change is in.
+	Where []rules.Where `json:"where"`
 
 	Status    string    `json:"status"`
 	Requested time.Time `json:"requested"`

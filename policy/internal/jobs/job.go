@@ -10,6 +10,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/arcane/statedir"
+	"github.com/rarcane-go/rarcane/auth"
 )
 
 // Bounds on a job's output.
@@ -21,6 +22,8 @@ const (
 // Work is a call to run.
 type Work struct {
 	Owner string
+	// Scopes are those that its owner must still hold to see the job.
+	Scopes auth.Scopes
 	// About describes the job, should the work become one. Run fills in its id.
 	About catalog.Job
 	// Writes marks work that goes on whether or not its caller stays. A read
@@ -39,7 +42,8 @@ type Work struct {
 
 // A Job is work that has begun.
 type Job struct {
-	about catalog.Job
+	about  catalog.Job
+	scopes auth.Scopes
 
 	done   chan struct{} // closed once result, err and ended are set
 	result []byte
@@ -63,7 +67,7 @@ func (t *Table) Run(ctx context.Context, work Work) (*Job, error) {
 			return nil, err
 		}
 	}
-	job := &Job{about: work.About, done: make(chan struct{}), nextLine: make(chan struct{})}
+	job := &Job{about: work.About, scopes: work.Scopes, done: make(chan struct{}), nextLine: make(chan struct{})}
 	working, cancel := context.WithCancelCause(t.lifetime)
 	go func() {
 		defer release()

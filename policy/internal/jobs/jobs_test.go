@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/auth"
 )
 
 // work takes a length of time, and its caller waits for a second of it.
@@ -32,10 +33,10 @@ func TestEndedJobsAreBoundedInNumberAndAge(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if synctest.Wait(); len(table.Of("ci")) != maxEnded || len(table.Of("other")) != 0 {
-			t.Errorf("%d ended jobs are kept", len(table.Of("ci")))
+		if synctest.Wait(); len(table.Of(auth.Principal{Name: "ci"})) != maxEnded || len(table.Of(auth.Principal{Name: "other"})) != 0 {
+			t.Errorf("%d ended jobs are kept", len(table.Of(auth.Principal{Name: "ci"})))
 		}
-		if time.Sleep(endedTTL + time.Second); len(table.Of("ci")) != 0 {
+		if time.Sleep(endedTTL + time.Second); len(table.Of(auth.Principal{Name: "ci"})) != 0 {
 			t.Error("old jobs are kept")
 		}
 	})

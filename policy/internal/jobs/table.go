@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/auth"
 )
 
 // Bounds on each caller's jobs.
@@ -78,11 +79,12 @@ func (t *Table) add(owner string, job *Job) {
 	t.listed[owner] = append(t.dropOld(owner), job)
 }
 
-// Of returns one caller's jobs, oldest first.
-func (t *Table) Of(owner string) []*Job {
+// Of returns one caller's jobs, oldest first. One person may sign in twice with
+// different scopes, and the weaker sign-in does not see the stronger one's jobs.
+func (t *Table) Of(who auth.Principal) []*Job {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Clone(t.dropOld(owner))
+	return slices.DeleteFunc(slices.Clone(t.dropOld(who.Name)), func(job *Job) bool { return !who.Scopes.Has(job.scopes) })
 }
 
 // dropOld forgets the ended jobs that are too old or too many, and returns the rest.

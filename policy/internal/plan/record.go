@@ -11,6 +11,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
+	"github.com/rarcane-go/rarcane/policy/internal/rules"
 )
 
 // A Status says where a plan or a step stands.
@@ -58,7 +59,7 @@ type Step struct {
 	// shown, and are dropped once the step cannot run again.
 	Params jsontext.Value `json:"params,omitempty"`
 	// Where is the environment that EnvID named. It is zero if the step has none.
-	Where Environment `json:"where,omitzero"`
+	Where rules.Where `json:"where,omitzero"`
 	Check *Check      `json:"check,omitempty"`
 
 	Status Status `json:"status"`
@@ -73,13 +74,6 @@ type Step struct {
 	NoUndo bool `json:"noUndo,omitzero"`
 }
 
-// An Environment is as much of one as the rules need.
-type Environment struct {
-	Server string `json:"server,omitempty"`
-	ID     string `json:"id"`
-	Name   string `json:"name,omitempty"`
-}
-
 // A Check says which project must pass project.check after a step.
 type Check struct {
 	Project string `json:"project"`
@@ -92,6 +86,14 @@ type Check struct {
 
 // IsOver reports whether the step will not run again.
 func (s Step) IsOver() bool { return s.Status == Done || s.Status == Skipped }
+
+// Where returns the environment of each step.
+func (r Record) Where() (all []rules.Where) {
+	for _, s := range r.Steps {
+		all = append(all, s.Where)
+	}
+	return all
+}
 
 // HasChangedSomething reports whether any step has, or may have.
 func (r Record) HasChangedSomething() bool {

@@ -40,8 +40,6 @@ func (p Prepared) Undo(envID string, resultJSON jsontext.Value) (call *arcane.Ne
 		return next(name).With(map[string]string{"backupId": safetyCopy}), true
 	case p.Op.Action() == "project" && result.Get("entry").Int() > 0:
 		return next("project.rollback").With(map[string]int64{"entry": result.Get("entry").Int()}), true
-	case p.Op.Action() == "project" && p.editsFiles() && preview.Get("diff").Str != "":
-		return next("project.rollback"), true
 	}
 	return nil, !p.Op.Gentle && p.Op.Subaction() != "restart"
 }

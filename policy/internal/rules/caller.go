@@ -69,6 +69,22 @@ func (c *Caller) Sees(env catalog.Environment) bool {
 	})
 }
 
+// Where is as much of an environment as a stored record needs, for the rules to
+// say later who may see it. Its ID is empty for what is in no one environment.
+type Where struct {
+	Server string `json:"server,omitempty"`
+	ID     string `json:"id"`
+	Name   string `json:"name,omitempty"`
+}
+
+// WhereOf returns what to store of an environment.
+func WhereOf(env catalog.Environment) Where { return Where{env.Server, env.ID, env.Name} }
+
+// SeesAll reports whether the caller may use each of the environments.
+func (c *Caller) SeesAll(all ...Where) bool {
+	return !slices.ContainsFunc(all, func(w Where) bool { return !c.Sees(catalog.Environment{Server: w.Server, ID: w.ID, Name: w.Name}) })
+}
+
 // Environments returns the list that limits the caller, and whether there is one.
 func (c *Caller) Environments() (refs []string, limited bool) {
 	return c.environments, c.environments != nil

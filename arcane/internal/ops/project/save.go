@@ -33,6 +33,8 @@ type updatedProject struct {
 	Name        string `json:"name"`
 	RenamedFrom string `json:"renamedFrom,omitempty"`
 	Revision    string `json:"revision,omitempty"`
+	// Entry is the history's entry for the edit, which project.rollback takes.
+	Entry int `json:"entry,omitzero"`
 	stack.FileChanges
 	op.Advice
 }
@@ -101,8 +103,8 @@ func save(ctx context.Context, w *arcane.Writer, st *stack.Stack, after stack.Bl
 	}
 	if out.Names == nil {
 		_ = record.Discard()
-	} else if warning := stack.HistoryWarning(record.End(history.Saved)); warning != "" {
-		out.Warning = warning
+	} else {
+		out.Entry, out.Warning = record.Number, cmp.Or(stack.HistoryWarning(record.End(history.Saved)), out.Warning)
 	}
 	if after.Env != wantedEnv {
 		out.Warn("Arcane merged the .env file with the one left by a GitOps sync.", s.NextCall("project.compose", out.Name))
