@@ -49,6 +49,9 @@ func createProject(c *call) (any, error) {
 	if err != nil {
 		return nil, failed("create project", err)
 	}
+	if c.rescanning {
+		c.rescanning, c.host.projects = false, remove(c.host.projects, p)
+	}
 	return data(c.tracked(c.projectRow(p, nil).with(obj{"serviceCount": 0})))
 }
 

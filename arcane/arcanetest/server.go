@@ -49,6 +49,7 @@ type Server struct {
 	version      string
 	pullPolicy   string // the setting defaultDeployPullPolicy
 	backupVolume string
+	rescanning   bool
 	images       docker.Registry
 	git          gitServer
 	hosts        []*host
@@ -113,6 +114,13 @@ func (s *Server) SetOffline(env string, offline bool) {
 	e := s.mustFind(env)
 	s.hostOf(e).offline = offline
 	e.probe(s)
+}
+
+// RescanDuringCreate has a scan of the projects folder fall into the next creation of a project. It finds
+// no compose file yet and drops the project, which a later scan finds again under a new id.
+func (s *Server) RescanDuringCreate() {
+	defer s.lock()()
+	s.rescanning = true
 }
 
 // lock also brings the world up to the present: nothing moves between requests.

@@ -36,6 +36,7 @@ var scenarios = []scenario{
 	{"dropped-mount", aDroppedMountIsNamed},
 	{"idle-network", goingBackKeepsAnIdleNetwork},
 	{"replica", aReplicaKeepsItsNumber},
+	{"project-rescanned", aNewProjectOutlivesARescan},
 	{"project-failures", projectFailures},
 	{"project-build", projectBuild},
 	{"edits", editsKeepSecrets},

@@ -159,3 +159,15 @@ func jobOutlivesItsClient(t *testing.T, w *world) {
 	d.client = again
 	d.destroy("slow")
 }
+
+// Only the simulator can be made to scan at that moment.
+func aNewProjectOutlivesARescan(t *testing.T, w *world) {
+	if w.sim != nil {
+		w.sim.RescanDuringCreate()
+	}
+	d := w.serve(t, setup{})
+	made := d.do(`project.create {"name":"raced","composeContent":%s,"files":{"app.conf":"one"}}`, service("volumes: ['./app.conf:/app.conf']")).Want(t, "done")
+	d.want("done", "project.up "+made.Get("id").Str)
+	w.wantProjectFile(t, "raced", "app.conf", "one")
+	d.destroy("raced")
+}

@@ -156,7 +156,7 @@ func (t *trial) build(ctx context.Context, w *arcane.Writer, k *helper.Work) (*s
 	if err != nil {
 		return nil, err
 	}
-	made, err := op.SendFor[inventory.Project](ctx, w, stack.CreateRequest(s, name, stack.Placeholder()))
+	made, err := stack.Create(ctx, s, w, stack.CreateRequest(s, name, stack.Placeholder()))
 	if err != nil {
 		return nil, err
 	}

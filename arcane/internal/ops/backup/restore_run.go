@@ -73,7 +73,7 @@ func (r *restore) putBack(ctx context.Context, w *arcane.Writer, k *helper.Work)
 	s, project := r.st.Session, r.st.Project
 	if project.ID == "" {
 		var err error
-		if project, err = op.SendFor[inventory.Project](ctx, w, stack.CreateRequest(s, project.Name, stack.Placeholder())); err != nil {
+		if project, err = stack.Create(ctx, s, w, stack.CreateRequest(s, project.Name, stack.Placeholder())); err != nil {
 			return nil, err
 		}
 	}

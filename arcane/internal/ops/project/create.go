@@ -6,13 +6,12 @@ import (
 	"path"
 
 	"github.com/rarcane-go/rarcane/arcane"
-	"github.com/rarcane-go/rarcane/arcane/internal/history"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
 )
 
-var createProjectRoute = op.OnHost("POST", "/projects")
+var createProjectRoute = stack.CreateRoute
 
 type createProjectParams struct {
 	Name           string            `json:"name" doc:"the project's name" required:"true" max:"100"`
@@ -62,22 +61,16 @@ func createProject(ctx context.Context, s *op.Session, _ string, p createProject
 	// Arcane checks the compose file against the files that it names, and those can be written only into a project that exists.
 	first := after.Files
 	if len(after.Written) > 0 && len(after.Model.Reads) > 0 {
-		first = history.Files{Compose: "services: {}\n"}
+		first = stack.Placeholder()
 	}
-	body := stack.BodyBetween(p.Name, history.Files{}, first)
-	req := createProjectRoute.At(s.Env.ID).With(arcane.By[any]{
-		arcane.V1:  body,
-		arcane.V28: arcane.Form{"project": body, "manifest": map[string][]string{"fileChanges": {}}},
-	})
+	req := stack.CreateRequest(s, p.Name, first)
 	out := createdProject{Name: p.Name, Services: after.Deployed(), Skipped: after.Skipped(), FileChanges: changes}
 	change.Preview, change.Requests, change.FindOut = out, []arcane.Request{req}, st.NextCall("project.get")
 	change.Run = func(ctx context.Context, w *arcane.Writer) (any, error) {
-		reply, err := w.Send(ctx, req)
+		made, err := stack.Create(ctx, s, w, req) // Arcane 2 may name it after the file.
 		if err != nil {
 			return nil, err
 		}
-		made := inventory.Project{Name: p.Name}
-		_ = reply.Decode(&made) // It is saved either way; Arcane 2 may have named it after the file.
 		if len(after.Written) > 0 {
 			st.ID, st.Current.Files = made.ID, first
 			if _, err := st.Save(ctx, w, after); err != nil {
@@ -90,7 +83,7 @@ func createProject(ctx context.Context, s *op.Session, _ string, p createProject
 		if after.Model.Name != inventory.ComposeName(ref) {
 			ref = made.ID // The compose file's own name: may have taken over since.
 		}
-		out.Suggest("Nothing runs yet.", s.NextCall("project.up", cmp.Or(ref, p.Name)))
+		out.Suggest("Nothing runs yet.", s.NextCall("project.up", ref))
 		return out, nil
 	}
 	return change, nil
