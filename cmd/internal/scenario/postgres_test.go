@@ -30,8 +30,13 @@ func postgres(source string) string {
 // sql runs a statement in a project's database, from a container of its own.
 func (w *world) sql(t *testing.T, project, statement string) string {
 	t.Helper()
+	return w.sqlWith(t, project, "CANARY-postgres", statement)
+}
+
+func (w *world) sqlWith(t *testing.T, project, password, statement string) string {
+	t.Helper()
 	return runOn(t, w.local, arcanetest.ContainerSpec{
-		Image: postgresImage, Network: project + "_default", Env: []string{"PGPASSWORD=CANARY-postgres"},
+		Image: postgresImage, Network: project + "_default", Env: []string{"PGPASSWORD=" + password},
 		Command: []string{"psql", "-h", "db", "-U", "postgres", "-qtAc", statement},
 	})
 }

@@ -121,7 +121,14 @@ func nginxAndPostgresAreInstalled(t *testing.T, w *world) {
 	compose := strings.Replace(sibling("web", "ports: ['127.0.0.1:8091:80']", "volumes: ['./site.conf:/etc/nginx/conf.d/default.conf:ro']"), image, nginx, 1) +
 		strings.Replace(sibling("db", "environment: {POSTGRES_PASSWORD: '${DB_PASSWORD}'}", "volumes: ['data:/var/lib/postgresql/data']",
 			"healthcheck: {test: [CMD, pg_isready, -U, postgres], interval: 1s, start_period: 5m}"), image, postgres, 1)
-	d.do(`project.create {"name":"site","composeContent":%s,"env":{"DB_PASSWORD":"CANARY-site-password"},"files":{"site.conf":%s}}`,
+	var answers strings.Builder
+	call := d.call
+	d.call = func(args string) string {
+		answer := call(args)
+		answers.WriteString(answer)
+		return answer
+	}
+	d.do(`project.create {"name":"site","composeContent":%s,"generate":["DB_PASSWORD"],"files":{"site.conf":%s}}`,
 		"services:\n"+compose+"volumes:\n  data:\n", "server {\n  listen 80;\n  return 200 first;\n}\n").Want(t, "done")
 	d.want("done", "project.up site", `"health":"healthy"`)
 	equal(t, "the page", w.fetch(t, "http://127.0.0.1:8091/"), "first")
@@ -132,5 +139,13 @@ func nginxAndPostgresAreInstalled(t *testing.T, w *world) {
 	d.want("upstream_error", `project.apply site {"edits":[{"file":"site.conf","old":"return","new":"retrun"}],"settle":2,"confirm":true}`, "unknown directive", `"rollback":"done"`)
 	equal(t, "the page after a bad edit", w.fetch(t, "http://127.0.0.1:8091/"), "second")
 	equal(t, "the database's start", w.wantState(t, "site-db-1", "running").StartedAt, db.StartedAt)
+
+	_, env := w.files("site")
+	password := strings.TrimSpace(strings.TrimPrefix(env, "DB_PASSWORD="))
+	equal(t, "a login with the generated password", w.sqlWith(t, "site", password, "select 1"), "1")
+	for _, read := range []string{"project.compose site", "project.logs site", `container.get site-db-1 {"full":true}`} {
+		d.read(read)
+	}
+	equal(t, "the password shows", strings.Contains(answers.String()+d.file("audit.jsonl")+d.file("daemon.log"), password), false)
 	d.destroy("site")
 }
