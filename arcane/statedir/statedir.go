@@ -5,6 +5,7 @@ package statedir
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +22,9 @@ import (
 
 // NewID returns a random id such as "ap-k3x9w2ab".
 func NewID(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:8]) }
+
+// IDOf returns an id for the record that a key of any text stands for.
+func IDOf(key string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(key))) }
 
 // ErrNewer is the error for a record in a format that this rarcane does not know.
 var ErrNewer = errors.New("it was written by a newer rarcane")

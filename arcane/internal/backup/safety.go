@@ -4,30 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
-
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 )
 
 // A safety copy holds what a restore was about to overwrite, which is usually the
 // damage. To Arcane, one that rarcane asks for is a backup like any other, so the
-// state folder has the file safety/PLACE_VOLUME.json to say which they are.
-
-const marksVersion = 1
-
+// state folder has a file for each volume to say which they are.
 type marks struct {
-	Version int      `json:"version"`
-	IDs     []string `json:"backupIds"`
+	IDs []string `json:"backupIds"`
 	// Asked is set from before a safety copy is asked for until its id is known,
 	// in case the process dies in between. After is then the time of the newest backup so far.
 	Asked time.Time `json:"asked,omitzero"`
@@ -37,46 +28,22 @@ type marks struct {
 // longestCopy is how long after it was asked for a backup may still be taken for the safety copy.
 const longestCopy = 2 * time.Hour
 
-func marksPath(s *op.Session, volume string) string {
-	return filepath.Join(s.StateDir, "safety", url.QueryEscape(s.Env.Place().Key()+"_"+volume)+".json")
+func marksFile(s *op.Session, volume string) (folder statedir.Folder[marks], id string) {
+	return statedir.Folder[marks]{Path: filepath.Join(s.StateDir, "safety"), Version: 1}, statedir.IDOf(s.Env.Place().Key() + "/" + volume)
 }
 
-func readMarks(s *op.Session, volume string) (m marks, err error) {
-	err = readState(marksPath(s, volume), marksVersion, &m)
+func readMarks(s *op.Session, volume string) (marks, error) {
+	folder, id := marksFile(s, volume)
+	m, err := folder.Read(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, nil
+	}
 	return m, err
 }
 
-// readState leaves into as it is when the file does not exist.
-func readState(name string, knownVersion int, into any) error {
-	data, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return decodeVersioned(name, data, knownVersion, into)
-}
-
-// decodeVersioned keeps the decoder's error to itself, since that can quote a secret.
-func decodeVersioned(name string, data []byte, knownVersion int, into any) error {
-	var head struct {
-		Version int `json:"version"`
-	}
-	if json.Unmarshal(data, &head) == nil && head.Version > knownVersion {
-		return fmt.Errorf("%s has format %d and this rarcane knows only %d; upgrade rarcane", name, head.Version, knownVersion)
-	}
-	if head.Version < 1 || json.Unmarshal(data, into) != nil {
-		return fmt.Errorf("%s is damaged", name)
-	}
-	return nil
-}
-
-func writeState(name string, value any) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(name, arcane.Encode(value), 0o600, renameio.WithTempDir(filepath.Dir(name)))
+func writeMarks(s *op.Session, volume string, m marks) error {
+	folder, id := marksFile(s, volume)
+	return folder.Write(id, m)
 }
 
 // restoresRoute finds the events of Arcane's own restores, which name their safety copies.
@@ -111,7 +78,7 @@ func (h History) markSafetyCopies(ctx context.Context, s *op.Session) error {
 
 // marks returns what is known now, so that it outlasts Arcane's events.
 func (h History) marks() marks {
-	m := marks{Version: marksVersion}
+	var m marks
 	for _, b := range op.Filter(h.all(), func(b Backup) bool { return b.Safety }) {
 		m.IDs = append(m.IDs, b.ID)
 	}
@@ -124,18 +91,18 @@ func settleMarks(ctx context.Context, s *op.Session, volume string) {
 		return
 	}
 	if h, err := OfVolume(ctx, s, volume); err == nil {
-		_ = writeState(marksPath(s, volume), h.marks()) // The backup is worth making anyway.
+		_ = writeMarks(s, volume, h.marks()) // The backup is worth making anyway.
 	}
 }
 
 // CreateSafetyCopy backs the volume up, and marks that backup so that Latest skips it.
 func (h History) CreateSafetyCopy(ctx context.Context, s *op.Session, w *arcane.Writer) (Backup, error) {
-	name, settled := marksPath(s, h.Volume.Name), h.marks()
+	settled := h.marks()
 	waiting := settled
 	waiting.Asked, waiting.After = time.Now().UTC(), h.Backups[len(h.Backups)-1].Value.Created
 	_, err := readMarks(s, h.Volume.Name) // What cannot be read must not be overwritten.
 	if err == nil {
-		err = writeState(name, waiting)
+		err = writeMarks(s, h.Volume.Name, waiting)
 	}
 	if err != nil {
 		return Backup{}, arcane.Errorf(arcane.WriteDisabled, "the safety copy cannot be recorded: %v", err).
@@ -144,7 +111,7 @@ func (h History) CreateSafetyCopy(ctx context.Context, s *op.Session, w *arcane.
 	b, err := create(ctx, s, w, h.Volume.Name)
 	if b.ID != "" || !arcane.Is(err, arcane.OutcomeUnknown) {
 		settled.IDs = op.Distinct(append(settled.IDs, b.ID))
-		_ = writeState(name, settled) // The file as it stands marks the same backup.
+		_ = writeMarks(s, h.Volume.Name, settled) // The file as it stands marks the same backup.
 	}
 	return b, err
 }

@@ -3,17 +3,20 @@ package backup
 import (
 	"cmp"
 	"context"
-	"net/url"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/helper"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 )
 
 // A Shelf is one project's sets.
@@ -26,21 +29,18 @@ type Shelf struct {
 	Incomplete bool
 }
 
-// An index is the state folder's copy of a project's sets. The host has the last
+// index returns the state folder's copy of the project's sets. The host has the last
 // word. The index only saves reading each set again, and shows which have been lost.
-type index struct {
-	Version int   `json:"version"`
-	Sets    []Set `json:"sets"`
-}
-
-func (sh *Shelf) indexPath() string {
-	return filepath.Join(sh.session.StateDir, "sets", url.QueryEscape(sh.session.Env.Place().Key()+"_"+inventory.ComposeName(sh.Project))+".json")
+func (sh *Shelf) index() (folder statedir.Folder[[]Set], id string) {
+	folder = statedir.Folder[[]Set]{Path: filepath.Join(sh.session.StateDir, "sets"), Version: setVersion}
+	return folder, statedir.IDOf(sh.session.Env.Place().Key() + "/" + inventory.ComposeName(sh.Project))
 }
 
 // Remember writes the index. The caller holds the project.
 func (sh *Shelf) Remember() {
 	readable := op.Filter(sh.Sets, func(set Set) bool { return set.Version > 0 })
-	_ = writeState(sh.indexPath(), index{setVersion, readable}) // The sets are found without it.
+	folder, id := sh.index()
+	_ = folder.Write(id, readable) // The sets are found without it.
 }
 
 // browseStore lists a folder of the volume that holds the sets, which may not exist yet.
@@ -66,10 +66,8 @@ func OpenShelf(ctx context.Context, s *op.Session, project string) (*Shelf, erro
 	if err != nil {
 		return nil, err
 	}
-	var known index
-	if readState(sh.indexPath(), setVersion, &known) == nil {
-		sh.Sets = known.Sets
-	}
+	folder, id := sh.index()
+	sh.Sets, _ = folder.Read(id)
 	sh.Incomplete = listing.Truncated
 	if err := sh.readNewSets(ctx, listing.Entries); err != nil {
 		return nil, err
@@ -93,7 +91,7 @@ func (sh *Shelf) readNewSets(ctx context.Context, entries []inventory.VolumeEntr
 		tasks[i] = func() {
 			var text []byte
 			text, errs[i] = inventory.ReadVolumeText(ctx, sh.session, inventory.SetsVolume, folderOf(sh.Project)+"/"+id+".json")
-			if err := decodeVersioned(id+".json", text, setVersion, &sets[i]); err != nil {
+			if err := decodeSetFile(id+".json", text, &sets[i]); err != nil {
 				created, _ := time.Parse(stamp, id[:min(len(id), len(stamp))])
 				sets[i] = Set{Created: created, Unusable: err.Error()}
 			}
@@ -162,7 +160,7 @@ func (sh *Shelf) Open(ctx context.Context, ref string) (set Set, contents Conten
 		if err != nil {
 			return set, contents, err
 		}
-		if err := decodeVersioned(set.ID+".files.json", text, setVersion, &contents); err != nil {
+		if err := decodeSetFile(set.ID+".files.json", text, &contents); err != nil {
 			set.Unusable = err.Error()
 		}
 	}
@@ -212,4 +210,18 @@ func (sh *Shelf) MarkTested(ctx context.Context, w *arcane.Writer, k *helper.Wor
 	args := []string{folderOf(sh.Project) + "/" + set.ID, mark + time.Now().UTC().Format(stamp)}
 	_, err := k.Run(ctx, w, helper.Job{Script: markScript, Args: args, Mounts: []helper.Mount{storeMount(true)}})
 	return err
+}
+
+// decodeSetFile keeps the decoder's error to itself, since that can quote a secret.
+func decodeSetFile(name string, data []byte, into any) error {
+	var head struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(data, &head) == nil && head.Version > setVersion {
+		return fmt.Errorf("%s has format %d and this rarcane knows only %d; upgrade rarcane", name, head.Version, setVersion)
+	}
+	if head.Version < 1 || json.Unmarshal(data, into) != nil {
+		return fmt.Errorf("%s is damaged", name)
+	}
+	return nil
 }

@@ -5,36 +5,31 @@ package lastdeploy
 
 import (
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
-
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 )
 
 const (
-	version = 1
-	suffix  = ".json"
 	// maxBytes bounds the stored error. Compose puts the cause last, so its end is kept.
 	maxBytes = 2000
 	keptFor  = 30 * 24 * time.Hour
 )
 
-// A Failure is stored as deploys/PLACE/PROJECT.json in the state folder.
+// A Failure is one project's last deploy.
 type Failure struct {
-	Version int       `json:"version"`
-	At      time.Time `json:"time"`
+	ProjectID string    `json:"projectId"`
+	At        time.Time `json:"time"`
 	// Error is masked.
 	Error string `json:"error"`
 }
 
-func folder(s *op.Session) string {
-	return filepath.Join(s.StateDir, "deploys", url.PathEscape(s.Env.Place().Key()))
+func folder(s *op.Session) statedir.Folder[Failure] {
+	return statedir.Folder[Failure]{Path: filepath.Join(s.StateDir, "deploys", url.PathEscape(s.Env.Place().Key())), Version: 1, NoSync: true}
 }
 
 // Record notes how a deploy of a project ended; a nil error forgets the last
@@ -44,9 +39,8 @@ func Record(s *op.Session, projectID string, outcome error, secrets ...string) {
 	if s.StateDir == "" {
 		return
 	}
-	file := filepath.Join(folder(s), url.PathEscape(projectID)+suffix)
 	if outcome == nil {
-		_ = os.Remove(file)
+		folder(s).Remove(statedir.IDOf(projectID))
 		return
 	}
 	// Any other code says that Compose did not run, or that nobody knows how it ended.
@@ -56,9 +50,7 @@ func Record(s *op.Session, projectID string, outcome error, secrets ...string) {
 	}
 	text := s.Mask.WithEnv(secrets).Text(failure.Message)
 	text = strings.ToValidUTF8(text[max(len(text)-maxBytes, 0):], "")
-	if os.MkdirAll(folder(s), 0o700) == nil {
-		_ = renameio.WriteFile(file, arcane.Encode(Failure{version, time.Now().UTC(), text}), 0o600, renameio.WithTempDir(folder(s)))
-	}
+	_ = folder(s).Write(statedir.IDOf(projectID), Failure{projectID, time.Now().UTC(), text})
 }
 
 // Failures returns the failures on record in the session's environment, by project id.
@@ -68,19 +60,14 @@ func Failures(s *op.Session) map[string]Failure {
 	if s.StateDir == "" {
 		return failures
 	}
-	files, _ := os.ReadDir(folder(s))
-	for _, file := range files {
-		path := filepath.Join(folder(s), file.Name())
-		id, ours := strings.CutSuffix(file.Name(), suffix)
-		data, _ := os.ReadFile(path)
-		var failure Failure
-		switch {
-		case !ours || json.Unmarshal(data, &failure) != nil || failure.Version != version:
+	ids, _ := folder(s).IDs()
+	for _, id := range ids {
+		switch failure, err := folder(s).Read(id); {
+		case err != nil:
 		case time.Since(failure.At) > keptFor:
-			_ = os.Remove(path)
+			folder(s).Remove(id)
 		default:
-			id, _ = url.PathUnescape(id)
-			failures[id] = failure
+			failures[failure.ProjectID] = failure
 		}
 	}
 	return failures

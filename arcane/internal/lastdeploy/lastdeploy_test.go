@@ -23,11 +23,11 @@ func TestAFailureIsKeptUntilADeployWorks(t *testing.T) {
 		}
 		const masked = "no volume " + mask.Placeholder
 		Record(s, "../p1", arcane.Failure("no volume CANARY-pw"), "DB_PASSWORD=CANARY-pw")
-		if err := os.WriteFile(filepath.Join(folder(s), "damaged.json"), []byte("{"), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(folder(s).Path, "damaged.json"), []byte("{"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		want(s, masked)
-		want(s.In(op.Environment{ID: "0", Server: "other"}), "")
+		want(&op.Session{StateDir: s.StateDir, Env: op.Environment{ID: "0", Server: "other"}}, "")
 		Record(s, "../p1", arcane.Errorf(arcane.OutcomeUnknown, "the stream broke"))
 		want(s, masked)
 		Record(s, "../p1", nil)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
+	"github.com/rarcane-go/rarcane/arcane/statedir"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy/policytest"
 )
@@ -136,10 +137,10 @@ func TestLatestSkipsASafetyCopyWhoseAnswerWasLost(t *testing.T) {
 func TestMarksOfANewerFormatAreNeitherIgnoredNorOverwritten(t *testing.T) {
 	onBench(t, arcanetest.V120, nil, func(b bench) {
 		b.want("done", restoreLatest)
-		if err := os.WriteFile(filepath.Join(b.Config.StateDir, "safety", "0_orphan.json"), []byte(`{"version":2}`), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(b.Config.StateDir, "safety", statedir.IDOf("0/orphan")+".json"), []byte(`{"version":2}`), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		b.want("conflict", restoreLatest, "upgrade rarcane")
+		b.want("conflict", restoreLatest, "newer rarcane")
 	})
 }
 
