@@ -3,6 +3,8 @@ package policy
 import (
 	"maps"
 	"slices"
+
+	"github.com/rarcane-go/rarcane/arcane/catalog"
 )
 
 // SecretFor returns the first declared secret, by name, that may go to a host. It is empty if there is none.
@@ -14,4 +16,9 @@ func (r *request) SecretFor(host string) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+// Refusal returns what the rules would say to a change, were it that operation's.
+func (r *request) Refusal(operation string, change *catalog.Change) error {
+	return r.rules.JudgeChange(r.callerRules, catalog.Named(operation), change).Err()
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-var update = flag.Bool("update", false, "rewrite the reference in docs/operations.md")
+var update = flag.Bool("update", false, "rewrite docs/reference.md")
 
 func TestDocsListEveryOperation(t *testing.T) {
-	const page, marker = "../../docs/operations.md", "<!-- The rest is generated: make docs -->\n"
+	const page, marker = "../../docs/reference.md", "<!-- The rest is generated: make docs -->\n"
 	current, err := os.ReadFile(page)
 	if err != nil {
 		t.Fatal(err)
@@ -28,7 +28,7 @@ func TestDocsListEveryOperation(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if diff := cmp.Diff(want, string(current)); diff != "" {
-		t.Errorf("docs/operations.md is stale; run make docs:\n%s", diff)
+		t.Errorf("docs/reference.md is stale; run make docs:\n%s", diff)
 	}
 }
 

@@ -26,6 +26,8 @@ contents:
     dst: /usr/share/doc/rarcane/docs
     type: tree
     expand: true
+  - src: systemd/rarcane-*
+    dst: /usr/share/doc/rarcane/systemd/
   - src: ${STAGE}/deploy/examples
     dst: /usr/share/doc/rarcane/deploy/examples
     type: tree

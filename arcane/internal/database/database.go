@@ -17,6 +17,9 @@ type Engine struct {
 	// Cache marks one that is often run for data that may be lost.
 	Cache bool
 
+	// SecondNumberIsMajor marks one whose data is upgraded from 8.0 to 8.4 as others' is from 8 to 9.
+	SecondNumberIsMajor bool
+
 	// images are the last parts of its images' names.
 	images []string
 }
@@ -25,9 +28,9 @@ var engines = []Engine{
 	{Name: "PostgreSQL", Port: 5432, DataFolder: "/var/lib/postgresql", images: []string{
 		"postgres", "postgresql", "postgis", "pgvector", "pgvecto-rs", "vchord-postgres", "timescaledb", "timescaledb-ha", "pgautoupgrade",
 	}},
-	{Name: "MySQL", Port: 3306, DataFolder: "/var/lib/mysql", images: []string{"mysql", "mysql-server", "percona", "percona-server"}},
-	{Name: "MariaDB", Port: 3306, DataFolder: "/var/lib/mysql", images: []string{"mariadb"}},
-	{Name: "MongoDB", Port: 27017, DataFolder: "/data/db", images: []string{"mongo", "mongodb", "mongodb-community-server"}},
+	{Name: "MySQL", Port: 3306, DataFolder: "/var/lib/mysql", SecondNumberIsMajor: true, images: []string{"mysql", "mysql-server", "percona", "percona-server"}},
+	{Name: "MariaDB", Port: 3306, DataFolder: "/var/lib/mysql", SecondNumberIsMajor: true, images: []string{"mariadb"}},
+	{Name: "MongoDB", Port: 27017, DataFolder: "/data/db", SecondNumberIsMajor: true, images: []string{"mongo", "mongodb", "mongodb-community-server"}},
 	{Name: "SQL Server", Port: 1433, DataFolder: "/var/opt/mssql", images: []string{"mssql-server-linux", "azure-sql-edge"}},
 	{Name: "Elasticsearch", Port: 9200, DataFolder: "/usr/share/elasticsearch/data", images: []string{"elasticsearch"}},
 	{Name: "OpenSearch", Port: 9200, DataFolder: "/usr/share/opensearch/data", images: []string{"opensearch"}},

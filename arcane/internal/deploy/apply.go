@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 	"github.com/rarcane-go/rarcane/arcane/internal/stack"
+	"github.com/rarcane-go/rarcane/arcane/internal/urlcheck"
 )
 
 // An Apply is a change to a project that proves itself or is undone.
@@ -25,8 +27,8 @@ type Apply struct {
 	Settle time.Duration
 	// First, if set, runs before anything of the project is changed.
 	First *Step
-	// Check, if set, runs after the watch. Its failure is the change's.
-	Check func(ctx context.Context) error
+	// Exact, if set, names the only services whose images are pulled. No other may get a new image.
+	Exact map[string]ExactImage
 	// Restores is the entry that a rollback goes back to, with its images and anonymous volumes.
 	Restores *history.Entry
 	// PinsImages lets going back write a previous image's digest into the files, where its tag cannot be moved back.
@@ -37,7 +39,9 @@ type Apply struct {
 	// ran is what each service ran before, and retags are the earlier images that get their tags again.
 	ran, retags []history.Service
 	backups     []string
-	// These say how far going back has come.
+	checks      declaredChecks
+	// These say how far the change, and going back, have come.
+	deployed   bool
 	safetyID   string
 	dataIsBack bool
 	pinned     map[string]string
@@ -53,8 +57,12 @@ type ApplyPreview struct {
 	// Restores is the data that is put back if the change fails.
 	Restores []string `json:"restores,omitempty"`
 	Retags   []string `json:"retags,omitempty"`
-	Settle   int      `json:"settle"`
-	Rollback string   `json:"rollback"`
+	// MayPin are the services that get their present digest in the files if the change fails.
+	MayPin []string `json:"mayPin,omitempty"`
+	// Checks are the declared URLs that must answer afterwards.
+	Checks   []string `json:"checks,omitempty"`
+	Settle   int      `json:"settle,omitzero"`
+	Rollback string   `json:"rollback,omitempty"`
 }
 
 // An AppliedService is a container after an apply.
@@ -68,9 +76,10 @@ type AppliedService struct {
 
 // Applied is the result of the change that Prepare returns.
 type Applied struct {
-	Name     string           `json:"name"`
-	Services []AppliedService `json:"services"`
-	Watched  int              `json:"watchedSeconds"`
+	Name     string            `json:"name"`
+	Services []AppliedService  `json:"services"`
+	Watched  int               `json:"watchedSeconds"`
+	Checks   []urlcheck.Result `json:"checks,omitempty"`
 	stack.FileChanges
 	Aftermath
 	Revision string   `json:"revision"`
@@ -95,11 +104,12 @@ func (a *Apply) Prepare(ctx context.Context) (change *op.Change, err error) {
 		change.Effects = append(change.Effects, op.EditsProject.On(change.Targets...))
 		change.Requests = append(change.Requests, a.SaveRequests(a.After)...)
 	}
-	if a.Pull {
+	pull := a.pull()
+	if a.pulls() {
 		change.Effects = append(change.Effects, op.PullsProject.On())
-		change.Requests = append(change.Requests, PullOf(a.Stack, a.After).Requests...)
+		change.Requests = append(change.Requests, pull.Requests...)
 	}
-	intent := Intent{Operation: a.Operation, To: a.After, Options: a.options(), Pulls: a.Pull, DropsServices: true}
+	intent := Intent{Operation: a.Operation, To: a.After, Options: a.options(), Pulls: pull.Images, DropsServices: true}
 	if a.plan, err = NewPlan(ctx, a.Stack, intent, change); err != nil {
 		return nil, err
 	}
@@ -113,11 +123,14 @@ func (a *Apply) Prepare(ctx context.Context) (change *op.Change, err error) {
 	}
 
 	unreached := a.Unreached(a.After)
-	a.plan.Notes, a.plan.NeedsProgress = append(a.plan.Notes, unreached...), a.changes.Names == nil && !a.Pull
+	a.plan.Notes, a.plan.NeedsProgress = append(a.plan.Notes, unreached...), a.changes.Names == nil && !a.pulls()
 	preview.Name, preview.Preview, preview.FileChanges = a.Name, a.plan.Preview, a.changes
 	preview.Warnings, preview.Skipped = append(preview.Warnings, unreached...), a.skipped()
 	a.describeStep(&preview)
-	preview.Settle, preview.Rollback = int(a.Settle.Seconds()), a.promise()
+	for _, check := range a.Session.ChecksOf(a.Name) {
+		preview.Checks = append(preview.Checks, check.Name())
+	}
+	preview.MayPin, preview.Settle, preview.Rollback = a.mayPin(), int(a.Settle.Seconds()), a.promise()
 	change.Requests = append(change.Requests, Request(a.Stack, "up", a.options()))
 	change.Preview, change.FindOut, change.Run = preview, a.NextCall("project.get"), a.run
 	a.JudgeFirstDeploy(change)
@@ -128,12 +141,14 @@ func (a *Apply) options() Options {
 	return Options{ForceRecreate: a.ForceRecreate, PullPolicy: AsItIs.PullPolicy}
 }
 
+func (a *Apply) pulls() bool { return a.Pull || a.Exact != nil }
+
 func (a *Apply) skipped() []string {
-	if a.Pull {
-		return op.Distinct(append(a.After.Skipped(), PullOf(a.Stack, a.After).Skipped...))
-	}
-	return a.After.Skipped()
+	return op.Distinct(append(a.After.Skipped(), a.pull().Skipped...))
 }
+
+// WasDeployed reports whether the change came as far as touching containers.
+func (a *Apply) WasDeployed() bool { return a.deployed }
 
 func (a *Apply) check() error {
 	switch {
@@ -157,7 +172,7 @@ func (a *Apply) promise() string {
 }
 
 func (a *Apply) promiseOfFiles() string {
-	mayMove := a.Pull || len(moved(a.ran, a.Current, a.plan.images)) > 0
+	mayMove := a.pulls() || len(moved(a.ran, a.Current, a.plan.images)) > 0
 	switch {
 	case !a.IsActive():
 		return "On failure the files are put back and the project is stopped again."
@@ -182,15 +197,15 @@ func (a *Apply) run(ctx context.Context, w *arcane.Writer) (any, error) {
 	defer record.Release()
 	if err := a.begin(ctx, w); err != nil {
 		_ = record.Discard() // If it stays, status shows it.
-		return nil, a.withBackups(arcane.AsError(err), false)
+		return nil, a.withBackups(arcane.AsError(err))
 	}
 
-	deployed, result, err := a.attempt(ctx, w)
+	result, checked, err := a.attempt(ctx, w)
 	if err != nil {
-		return nil, a.withBackups(a.undo(ctx, w, record, arcane.AsError(err), deployed), deployed)
+		return nil, a.withBackups(a.undo(ctx, w, record, arcane.AsError(err)))
 	}
 	out := Applied{
-		Name: a.Name, Watched: int(a.Settle.Seconds()), FileChanges: a.changes, Aftermath: result.Aftermath,
+		Name: a.Name, Watched: int(a.Settle.Seconds()), Checks: checked, FileChanges: a.changes, Aftermath: result.Aftermath,
 		Revision: stack.RevisionOf(a.Session, a.After.Files), Backups: a.backups, Entry: record.Number, Advice: result.Advice,
 	}
 	out.Skipped, out.Services = a.skipped(), a.describe(ctx, result)
@@ -203,7 +218,7 @@ func (a *Apply) run(ctx context.Context, w *arcane.Writer) (any, error) {
 
 func (a *Apply) entry() history.Entry {
 	entry := history.Entry{Operation: a.Operation, Changed: slices.Clone(a.changes.Names), Services: a.ran, Volumes: anonymousVolumes(a.Containers)}
-	if a.Pull || len(a.retags) > 0 {
+	if a.pulls() || len(a.retags) > 0 {
 		entry.Changed = append(entry.Changed, "images")
 	}
 	if a.Restores != nil {
@@ -233,6 +248,7 @@ func (a *Apply) describe(ctx context.Context, result Result) (services []Applied
 
 // begin does what changes nothing of the project, and ends by making sure that the files still stand.
 func (a *Apply) begin(ctx context.Context, w *arcane.Writer) (err error) {
+	a.checks = sortChecks(ctx, a.Stack)
 	if a.First != nil {
 		if a.backups, err = a.First.Run(ctx, w); err != nil {
 			return err
@@ -241,28 +257,37 @@ func (a *Apply) begin(ctx context.Context, w *arcane.Writer) (err error) {
 	return a.CheckUnchanged(ctx, a.After)
 }
 
-// attempt makes the change and watches it. It reports whether it came as far as touching containers.
-func (a *Apply) attempt(ctx context.Context, w *arcane.Writer) (deployed bool, result Result, err error) {
+// attempt makes the change, watches it, and makes the declared checks.
+func (a *Apply) attempt(ctx context.Context, w *arcane.Writer) (result Result, checked []urlcheck.Result, err error) {
+	imageIDs, err := a.supply(ctx, w)
+	if err != nil {
+		return result, nil, err
+	}
+	a.deployed = true
+	result, err = a.plan.Run(ctx, w, a.Settle, func() error { return a.deploy(ctx, w, a.Containers, a.Current, a.After, a.options()) })
+	if err = cmp.Or(err, a.checkImages(imageIDs)); err != nil {
+		return result, nil, err
+	}
+	checked, warning, err := a.checks.await(ctx, a.Stack, w)
+	result.Warning = strings.TrimSpace(result.Warning + " " + warning)
+	return result, checked, err
+}
+
+// supply puts the files and images in place. It returns what fetchedIDs does.
+func (a *Apply) supply(ctx context.Context, w *arcane.Writer) (imageIDs map[string]string, err error) {
 	if a.changes.Names != nil {
 		w.Say("saving the files")
 		if a.After.Files, err = a.Save(ctx, w, a.After); err != nil {
-			return false, result, err
+			return nil, err
 		}
 	}
-	if a.Pull {
-		err = PullOf(a.Stack, a.After).Run(ctx, w)
+	if err := a.pull().Run(ctx, w); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = a.retag(ctx, w, a.retags)
+	if err := a.retag(ctx, w, a.retags); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return false, result, err
-	}
-	result, err = a.plan.Run(ctx, w, a.Settle, func() error { return a.deploy(ctx, w, a.Containers, a.Current, a.After, a.options()) })
-	if err == nil && a.Check != nil {
-		err = a.Check(ctx)
-	}
-	return true, result, err
+	return a.fetchedIDs(ctx)
 }
 
 // deploy takes containers from one blueprint to another. It removes a dropped

@@ -42,15 +42,24 @@ func hasImage(images []inventory.Image, id string) bool {
 	return slices.ContainsFunc(images, func(image inventory.Image) bool { return image.ID == id })
 }
 
-// alwaysPulls reports whether any deploy of b may fetch a service's image anew, whatever it is asked for.
 func alwaysPulls(b stack.Blueprint, name string) bool {
 	service, _ := b.Service(name)
+	return AlwaysPulls(service)
+}
+
+// AlwaysPulls reports whether any deploy may fetch a service's image anew, whatever it is asked for.
+func AlwaysPulls(service compose.Service) bool {
 	return slices.Contains([]string{"always", "daily", "weekly", "refresh"}, service.PullPolicy) || strings.HasPrefix(service.PullPolicy, "every_")
 }
 
 // canRetag reports whether giving an earlier image its tag again makes a deploy of b run it.
 func (a *Apply) canRetag(b stack.Blueprint, old history.Service, images []inventory.Image) bool {
-	return a.Can.TagsImages && hasImage(images, old.ImageID) && !alwaysPulls(b, old.Name)
+	// Where a digest can be written instead, a tag is not taken back from the others who use it.
+	shared := a.PinsImages && !a.IsManaged() && slices.ContainsFunc(a.Host.Containers, func(c inventory.ContainerSummary) bool {
+		// Once a tag has moved, Docker lists the image's id in its place.
+		return !contains(a.Containers, c) && (c.Image == old.ImageID || inventory.FamiliarRef(c.Image) == inventory.FamiliarRef(old.Image))
+	})
+	return a.Can.TagsImages && hasImage(images, old.ImageID) && !alwaysPulls(b, old.Name) && !shared
 }
 
 // planRestore has a rollback bring back its entry's anonymous volumes and images.

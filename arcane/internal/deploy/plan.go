@@ -19,8 +19,8 @@ type Intent struct {
 	Operation string
 	To        stack.Blueprint
 	Options
-	// Pulls says that the images are fetched anew.
-	Pulls bool
+	// Pulls are the images that are fetched anew.
+	Pulls []string
 	// Restarts are containers that the operation itself restarts.
 	Restarts []inventory.ContainerSummary
 	// MayRestart are containers that it may restart or replace.
@@ -221,10 +221,7 @@ func (p *Plan) planSupplies(change *op.Change) {
 			view.Pulls = append(view.Pulls, service.Image)
 		}
 	}
-	if p.intent.Pulls {
-		view.Pulls = append(view.Pulls, PullOf(p.st, to).Images...)
-	}
-	if view.Pulls = op.Distinct(view.Pulls); p.intent.PullPolicy == "always" {
+	if view.Pulls = op.Distinct(append(view.Pulls, p.intent.Pulls...)); p.intent.PullPolicy == "always" {
 		change.Effects = append(change.Effects, op.PullsProject.On())
 	}
 	for _, name := range to.UsedVolumes() {

@@ -86,6 +86,18 @@ func pinned(ctx context.Context, st *stack.Stack, b stack.Blueprint, services []
 	return b, nil, services, nil
 }
 
+// Unpinnable returns the services whose present image could not be written into the project's files, should their tag move.
+func Unpinnable(ctx context.Context, st *stack.Stack, services []history.Service) (names []string, err error) {
+	if len(services) == 0 {
+		return nil, nil
+	}
+	_, _, stuck, err := pinned(ctx, st, st.Current, services)
+	for _, service := range stuck {
+		names = append(names, service.Name)
+	}
+	return names, err
+}
+
 // Pinned returns, by service, the references that going back wrote into the files.
 func (a *Apply) Pinned() map[string]string { return a.pinned }
 

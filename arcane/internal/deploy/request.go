@@ -104,8 +104,14 @@ func PullOf(st *stack.Stack, b stack.Blueprint) Pull {
 		pull.Requests = []arcane.Request{Route("pull").At(st.Session.Env.ID, st.ID)}
 		return pull
 	}
-	for _, image := range pull.Images {
-		pull.Requests = append(pull.Requests, pullImageRoute.At(st.Session.Env.ID).With(map[string]string{"imageName": image}))
+	pull.Requests = pullOfEach(st.Session, pull.Images).Requests
+	return pull
+}
+
+func pullOfEach(s *op.Session, images []string) Pull {
+	pull := Pull{Images: images, OneByOne: true}
+	for _, image := range images {
+		pull.Requests = append(pull.Requests, pullImageRoute.At(s.Env.ID).With(map[string]string{"imageName": image}))
 	}
 	return pull
 }

@@ -46,13 +46,13 @@ func (a *Apply) stepWarning() string {
 }
 
 // retreat is goBack, with the data first if that was asked for.
-func (a *Apply) retreat(ctx context.Context, w *arcane.Writer, deployed bool) (left retreat, err error) {
-	if !deployed || !a.takesDataBack() {
-		return a.goBack(ctx, w, deployed)
+func (a *Apply) retreat(ctx context.Context, w *arcane.Writer) (left retreat, err error) {
+	if !a.deployed || !a.takesDataBack() {
+		return a.goBack(ctx, w)
 	}
 	a.safetyID, err = a.First.TakeBack(ctx, w, func() (err error) {
 		a.dataIsBack = true
-		left, err = a.goBack(ctx, w, deployed)
+		left, err = a.goBack(ctx, w)
 		return err
 	})
 	return left, err
@@ -60,7 +60,7 @@ func (a *Apply) retreat(ctx context.Context, w *arcane.Writer, deployed bool) (l
 
 // withBackups adds to a failure what became of the data. If the change may have
 // written to it, and it has not been put back, the call that would is the next one.
-func (a *Apply) withBackups(failure *arcane.Error, deployed bool) *arcane.Error {
+func (a *Apply) withBackups(failure *arcane.Error) *arcane.Error {
 	if len(a.backups) == 0 {
 		return failure
 	}
@@ -71,7 +71,7 @@ func (a *Apply) withBackups(failure *arcane.Error, deployed bool) *arcane.Error 
 	switch {
 	case a.dataIsBack:
 		return failure.With("dataRestored", true)
-	case !deployed:
+	case !a.deployed:
 		return failure
 	case failure.Code == arcane.OutcomeUnknown:
 		return failure.With("restoreData", a.First.Restore())

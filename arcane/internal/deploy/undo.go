@@ -23,7 +23,7 @@ type retreat struct {
 }
 
 // undo puts the project back after a failure, and returns the failure with how that went.
-func (a *Apply) undo(ctx context.Context, w *arcane.Writer, record *history.Record, failure *arcane.Error, deployed bool) *arcane.Error {
+func (a *Apply) undo(ctx context.Context, w *arcane.Writer, record *history.Record, failure *arcane.Error) *arcane.Error {
 	back := a.NextCall("project.rollback").With(map[string]int{"entry": record.Number})
 	switch {
 	case failure.Code == arcane.OutcomeUnknown:
@@ -36,7 +36,10 @@ func (a *Apply) undo(ctx context.Context, w *arcane.Writer, record *history.Reco
 		return failure.With("rollback", "failed")
 	}
 	w.Say("going back: " + failure.Message)
-	left, err := a.retreat(ctx, w, deployed)
+	left, err := a.retreat(ctx, w)
+	if err == nil && a.deployed && a.IsActive() {
+		_, _, err = declaredChecks{required: a.checks.required}.await(ctx, a.Stack, w)
+	}
 	if len(left.stuck) > 0 {
 		failure = failure.With("previousImages", a.pins(left.stuck))
 	}
@@ -77,7 +80,7 @@ func (a *Apply) undo(ctx context.Context, w *arcane.Writer, record *history.Reco
 	return failure.Suggest("Going back failed too, so the project needs attention. The previous files are kept for "+back.String()+".", a.NextCall("diagnose.project"))
 }
 
-func (a *Apply) goBack(ctx context.Context, w *arcane.Writer, deployed bool) (left retreat, err error) {
+func (a *Apply) goBack(ctx context.Context, w *arcane.Writer) (left retreat, err error) {
 	var images []inventory.Image
 	var all []inventory.ContainerSummary
 	var errs [3]error
@@ -101,7 +104,7 @@ func (a *Apply) goBack(ctx context.Context, w *arcane.Writer, deployed bool) (le
 		left.stuck = append(left.stuck, retags...)
 		return left, err
 	}
-	if !deployed {
+	if !a.deployed {
 		return left, nil
 	}
 	want, err := a.pinStuck(ctx, w, &left)

@@ -105,6 +105,17 @@ func DigestOf(images []Image, id, ref string) string {
 	return ""
 }
 
+// DigestsOf returns every digest under which an image was pulled, without its repository.
+func DigestsOf(images []Image, id string) (digests []string) {
+	for _, image := range op.Filter(images, func(image Image) bool { return image.ID == id }) {
+		for _, ref := range image.RepoDigests {
+			_, digest, _ := strings.Cut(ref, "@")
+			digests = append(digests, digest)
+		}
+	}
+	return digests
+}
+
 // DeleteImageRoute removes an image.
 var DeleteImageRoute = op.OnHost("DELETE", "/images/{id}?force={force}")
 

@@ -132,3 +132,19 @@ func NextWithin(ctx context.Context, socket *arcane.Socket, patience time.Durati
 	}
 	return frame, err
 }
+
+// DockerInfoRoute describes the host and its Docker engine.
+var DockerInfoRoute = op.OnHost("GET", "/system/docker/info")
+
+// ReadArchitecture returns the host's kind of processor as Docker names it, such as x86_64.
+func ReadArchitecture(ctx context.Context, s *op.Session) (string, error) {
+	reply, err := s.Arcane.Read(ctx, DockerInfoRoute.At(s.Env.ID))
+	if err != nil {
+		return "", err
+	}
+	var info struct{ Architecture string }
+	if err := reply.DecodeBare(&info); err != nil || info.Architecture != "" {
+		return info.Architecture, err
+	}
+	return "", arcane.Failure("the reply names no architecture")
+}

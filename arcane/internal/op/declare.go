@@ -37,6 +37,8 @@ type Spec struct {
 	// CoversServers marks a read without an environment that covers every server
 	// unless its call names one. Other such operations go to the first server.
 	CoversServers bool
+	// TakesAll marks an operation that is no list, and yet takes the envId "all" when it has no id.
+	TakesAll bool
 	// Descending marks a list whose rows come in the reverse order of their keys.
 	Descending bool
 	// HowToGetRest tells the caller of a truncated result how to get what was
@@ -84,7 +86,7 @@ func declare[P any](spec Spec, class Class) *Operation {
 	op := &Operation{
 		Name: spec.Name, Summary: spec.Summary, Class: class, Env: spec.Env, ID: spec.ID, Route: spec.Route,
 		Gentle: spec.HarmsNothing, ShowsContent: spec.ShowsContent, Local: spec.Local, CoversServers: spec.CoversServers, Rest: spec.HowToGetRest, Example: spec.Example,
-		paramsType: reflect.TypeFor[P](),
+		takesAll: spec.TakesAll, paramsType: reflect.TypeFor[P](),
 	}
 	op.Kind = cmp.Or(spec.IDKind.String(), op.Action())
 	op.Params = paramsOf(op.paramsType)

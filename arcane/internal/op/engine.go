@@ -12,6 +12,9 @@ type Engine interface {
 	CheckState() error
 	// SecretFor returns a declared secret that may go to a host, or "" if there is none.
 	SecretFor(host string) (string, error)
+	// Refusal returns what the rules would say to a change, were it that operation's. A bulk
+	// change leaves a refused part out and says so.
+	Refusal(operation string, change *Change) error
 	// ProjectSecret returns the value of the secret that the operator has declared under
 	// this name, if it may go into that project's .env file. The call then masks it.
 	ProjectSecret(name, project string) (string, error)

@@ -66,6 +66,7 @@ type Operation struct {
 	// Columns are the keys of a list's rows. Other operations have none.
 	Columns []string
 
+	takesAll   bool
 	paramsType reflect.Type
 	read       func(context.Context, *Session, *Input) (jsontext.Value, error)
 	prepare    func(context.Context, *Session, *Input) (*Change, error)

@@ -38,6 +38,15 @@ func Everywhere[T any](ctx context.Context, s *Session, ask func(context.Context
 	return askEach(ctx, s, envs, ask), nil
 }
 
+// WhereAsked asks the environment that the call names, or else all as Everywhere does.
+func WhereAsked[T any](ctx context.Context, s *Session, ask func(context.Context, *Session) (T, error)) ([]Answer[T], error) {
+	if s.Env.ID == "" {
+		return Everywhere(ctx, s, ask)
+	}
+	value, err := ask(ctx, s)
+	return []Answer[T]{{Env: s.Env, Value: value}}, err
+}
+
 func askEach[T any](ctx context.Context, s *Session, envs []Environment, ask func(context.Context, *Session) (T, error)) []Answer[T] {
 	answers := make([]Answer[T], len(envs))
 	tasks := make([]func(), len(envs))

@@ -44,8 +44,8 @@ type Session struct {
 // In returns a session like s in another environment, which may be on another server.
 func (s *Session) In(env Environment) *Session {
 	other := *s
-	other.Env, other.Look = env, nil
-	if env.Server != s.Env.Server {
+	if other.Env = env; env.Server != s.Env.Server {
+		other.Look = nil
 		other.Arcane, other.Caller = s.Fleet.On(env.Server)
 	}
 	return &other

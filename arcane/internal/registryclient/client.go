@@ -25,7 +25,7 @@ var publicHosts = []string{
 
 const (
 	// tagsAge is how long a list of tags is kept. What a tag stands for is asked each time.
-	tagsAge = 5 * time.Minute
+	tagsAge = 30 * time.Second
 	// maxTagPages is far above the 1,000 tags a page of the largest repositories.
 	maxTagPages    = 200
 	maxInFlight    = 4

@@ -79,7 +79,7 @@ func TestTagsArePagedAndCachedBriefly(t *testing.T) {
 		for _, step := range []struct {
 			wait  time.Duration
 			lists int32
-		}{{0, 1}, {time.Minute, 1}, {tagsAge, 2}} {
+		}{{0, 1}, {tagsAge / 2, 1}, {tagsAge, 2}} {
 			time.Sleep(step.wait)
 			if tags := must(repository.Tags(t.Context())); !slices.Equal(tags, []string{"1.2.3", "1.10.1"}) || lists.Load() != step.lists {
 				t.Errorf("after %s: %v from %d lists", step.wait, tags, lists.Load())

@@ -82,11 +82,11 @@ func (r *Repository) readImage(ctx context.Context, digest, architecture string)
 	return Image{ID: id.String(), Created: created(config), ReleaseNotes: releaseNotes(config.Config.Labels)}, nil
 }
 
-// created ignores the fixed date, 1970 or 1980, that a reproducible build has.
+// created ignores the fixed date, decades ago, that a reproducible build has.
 func created(config *v1.ConfigFile) time.Time {
 	labelled, _ := time.Parse(time.RFC3339, config.Config.Labels["org.opencontainers.image.created"])
 	for _, at := range []time.Time{config.Created.Time, labelled} {
-		if at.Year() > 2000 {
+		if time.Now().Year()-at.Year() < 20 {
 			return at
 		}
 	}

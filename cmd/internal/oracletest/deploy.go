@@ -11,6 +11,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
+	"github.com/tidwall/gjson"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 )
@@ -32,7 +33,22 @@ func deployAllows(t *trial, s step, c change) bool {
 	return false
 }
 
-func (t *trial) wentBack() bool { return t.result.Get("details.rollback").Exists() }
+func (t *trial) wentBack() bool {
+	return t.result.Get("details.rollback").Exists() || t.result.Get("details.items").Exists()
+}
+
+// outcomeOf returns what the table of a failed update says of the step's project.
+func (t *trial) outcomeOf(s step) string {
+	return t.result.Get(fmt.Sprintf("details.items.#(project==%q).outcome", s.name())).Str
+}
+
+// failureOf returns the part of a failed answer that is about the step.
+func (t *trial) failureOf(s step) gjson.Result {
+	if own := t.result.Get(fmt.Sprintf("details.projects.#(project==%q)", s.name())); own.Exists() {
+		return own
+	}
+	return t.result
+}
 
 func (s step) containers(host arcanetest.Snapshot) (own []arcanetest.ContainerSnapshot) {
 	for _, c := range host.Containers {
@@ -149,8 +165,8 @@ func departures(host arcanetest.Snapshot, model *types.Project, service types.Se
 func (t *trial) notAsBefore(s step) (faults []string) {
 	for _, c := range t.fileChanges() {
 		emptied := c.verb == created && t.after.ProjectFiles[c.name] == "" // Arcane can empty a file, but not delete it.
-		pinned := t.result.Get("details.pinned").Exists() && withoutDigests(t.after.ProjectFiles[c.name]) == withoutDigests(t.before.ProjectFiles[c.name])
-		if !emptied && !pinned {
+		_, ours := s.inside(t, c.name)
+		if (ours || len(t.steps) == 1) && !emptied && !t.isPinned(s, c) {
 			faults = append(faults, c.String())
 		}
 	}
@@ -163,7 +179,7 @@ func (t *trial) notAsBefore(s step) (faults []string) {
 			faults = append(faults, "container "+was.Name+" no longer runs")
 			continue
 		}
-		if is.ImageID != was.ImageID && !t.result.Get("details.previousImages").Exists() && familiar(is.Image) == familiar(was.Image) {
+		if is.ImageID != was.ImageID && !t.failureOf(s).Get("details.previousImages").Exists() && familiar(withoutDigests(is.Image)) == familiar(withoutDigests(was.Image)) {
 			faults = append(faults, "container "+was.Name+" runs another image")
 		}
 		for _, m := range was.Mounts {

@@ -87,7 +87,7 @@ func (s step) addedLines() map[string][]string {
 	return added
 }
 
-// allowsFile reads the keys diff, hiddenChanged and deletesFolder.
+// allowsFile reads the keys diff, hiddenChanged, mayPin and deletesFolder.
 func (s step) allowsFile(t *trial, c change) bool {
 	inside, ours := s.inside(t, c.name)
 	if c.kind != file || !ours {
@@ -95,7 +95,13 @@ func (s step) allowsFile(t *trial, c change) bool {
 	}
 	_, inDiff := s.addedLines()[inside]
 	hidden := c.verb == written && s.preview.Get("hiddenChanged").Exists() && (inside == ".env" || inside == composeNames[0])
-	return inDiff || hidden || c.verb == removed && s.preview.Get("deletesFolder").Exists()
+	pinned := s.preview.Get("mayPin").Exists() && t.isPinned(s, c)
+	return inDiff || hidden || pinned || c.verb == removed && s.preview.Get("deletesFolder").Exists()
+}
+
+// isPinned reports whether a file has only gained digests, and the answer owns up to that.
+func (t *trial) isPinned(s step, c change) bool {
+	return t.failureOf(s).Get("details.pinned").Exists() && withoutDigests(t.after.ProjectFiles[c.name]) == withoutDigests(t.before.ProjectFiles[c.name])
 }
 
 // notSaved looks in the files for each line that the diff adds, unless it hides a value.

@@ -135,6 +135,15 @@ func (t *trial) findings() (findings []string) {
 		}
 	case t.result.Get("details.rollback").Str == "done" && len(t.steps) == 1:
 		findings = append(findings, prefixed(`the rollback is "done", but `, t.notAsBefore(t.steps[0]))...)
+	default:
+		for _, s := range t.steps {
+			switch outcome := t.outcomeOf(s); outcome {
+			case "updated":
+				findings = append(findings, prefixed(s.name()+` is "updated", but `, s.unkept(t, nil))...)
+			case "went back", "not changed":
+				findings = append(findings, prefixed(fmt.Sprintf("%s is %q, but ", s.name(), outcome), t.notAsBefore(s))...)
+			}
+		}
 	}
 	return findings
 }

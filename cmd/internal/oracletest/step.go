@@ -29,10 +29,14 @@ func readSteps(params, answer gjson.Result) []step {
 		if nested := item.Get("preview"); nested.IsObject() {
 			preview = nested
 		}
+		own := params // The steps of an update share the call's.
+		if params.Get("steps").Exists() {
+			own = params.Get(fmt.Sprintf("steps.%d.params", i))
+		}
 		steps = append(steps, step{
 			operation: cmp.Or(item.Get("operation").Str, preview.Get("operation").Str),
 			env:       cmp.Or(item.Get("envId").Str, preview.Get("envId").Str, whole.env),
-			params:    params.Get(fmt.Sprintf("steps.%d.params", i)), preview: preview,
+			params:    own, preview: preview,
 		})
 	}
 	if steps == nil {

@@ -65,7 +65,13 @@ var scenarios = []scenario{
 	{"apply-one-shot", applyAcceptsAOneShotJob},
 	{"apply-pull", applyPulls},
 	{"apply-killed", killedApplyIsReported},
+	{"apply-checks", applyMakesTheDeclaredChecks},
+	{"updates", fiveStacksUpdateInOneCall},
+	{"updates-always", updateGoesBackUnderPullPolicyAlways},
+	{"updates-pinned", ownersPinMovesOnlyWhenAsked},
 	{"plans", planStopsAndGoesOn},
+	{"plan-approved", planRunsOnOneApproval},
+	{"plan-killed", killedPlanRepeatsNothing},
 	{"redefined-volume", redefinedVolumeIsRefused},
 	{"anonymous-volumes", anonymousDataFollowsItsService},
 	{"left-behind", dataLeftBehindIsNamed},
@@ -99,7 +105,7 @@ var scenarios = []scenario{
 // needBinary names the scenarios that are about the process or its HTTP server, or
 // that listen on a socket. On the simulator they run in real time, in one dialect.
 // Every other scenario runs in this process, on a fake clock, in each dialect.
-var needBinary = []string{"bare", "scopes", "jobs", "apply-killed", "sets-killed"}
+var needBinary = []string{"bare", "scopes", "jobs", "apply-killed", "sets-killed", "plan-killed"}
 
 // A world is an Arcane, and a view of its hosts that does not go through it.
 type world struct {

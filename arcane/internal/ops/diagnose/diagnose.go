@@ -65,10 +65,7 @@ func (p *diagnoseParams) Check() error {
 
 // askEach asks the environment that the call names, or else all. What fails in one is part of its answer.
 func askEach[T any](ctx context.Context, s *op.Session, ask func(context.Context, *op.Session) T) ([]op.Answer[T], error) {
-	if s.Env.ID != "" {
-		return []op.Answer[T]{{Env: s.Env, Value: ask(ctx, s)}}, nil
-	}
-	return op.Everywhere(ctx, s, func(ctx context.Context, s *op.Session) (T, error) { return ask(ctx, s), nil })
+	return op.WhereAsked(ctx, s, func(ctx context.Context, s *op.Session) (T, error) { return ask(ctx, s), nil })
 }
 
 // A hostAnswer is the diagnosis of one environment.

@@ -50,7 +50,7 @@ func (d *syncDeploy) prepare(ctx context.Context, change *op.Change, preview *sy
 		// Arcane copies the project's folder and deletes the original, from under whatever has it mounted.
 		d.paused = op.Filter(running, d.dependsOnFolder)
 	}
-	intent := deploy.Intent{Operation: "gitops.sync", To: st.Current, Pulls: true, Restarts: d.paused, Unseen: true}
+	intent := deploy.Intent{Operation: "gitops.sync", To: st.Current, Pulls: deploy.PullOf(st, st.Current).Images, Restarts: d.paused, Unseen: true}
 	intent.MayRestart = op.Filter(running, func(c inventory.ContainerSummary) bool {
 		service, _ := st.Current.Service(c.Labels.Service)
 		return d.SyncDirectory && slices.ContainsFunc(service.Binds, func(bind compose.Bind) bool { return bind.InProject })

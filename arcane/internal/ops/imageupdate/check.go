@@ -1,4 +1,4 @@
-// Package imageupdate declares the operations that look for newer images.
+// Package imageupdate declares the operations that look for newer images, and move projects to them.
 package imageupdate
 
 import (
@@ -19,6 +19,16 @@ var (
 // Operations returns the declarations of this package.
 func Operations() []*op.Operation {
 	return []*op.Operation{
+		op.NewRead(op.Spec{
+			Name: "image-update.plan", Summary: "Ask the registries what each service of a project, an environment or all can move to, and why anything is held.",
+			Env: op.Required, TakesAll: true, ID: op.Optional, IDKind: op.KindProject, Implies: []op.EffectKind{op.ReadsProject},
+			HowToGetRest: "Name one environment, or one project as id.", Example: op.Example{Params: `{"level":"patch"}`},
+		}, planUpdates),
+		op.NewWrite(op.Spec{
+			Name: "image-update.apply", Summary: "Update what image-update.plan shows, project by project. One that fails goes back, and the rest go on.",
+			Class: op.Destroy, Env: op.Required, TakesAll: true, ID: op.Optional, IDKind: op.KindProject, Implies: []op.EffectKind{op.AppliesProject, op.PullsProject},
+			Example: op.Example{ID: "shop", Params: `{"backup":true,"confirm":true}`},
+		}, applyUpdates),
 		op.NewRead(op.Spec{
 			Name: "image-update.summary", Summary: "Show what the last checks found, and how many images they missed.", Env: op.Required, Route: inventory.ListImagesRoute,
 		}, summarizeUpdates),

@@ -31,7 +31,11 @@ func deployProject(ctx context.Context, s *op.Session, ref, action string, p dep
 	}
 	pulls := action == "redeploy"
 	change := &op.Change{Targets: st.Targets(st.Current), Basis: st.Current.Basis(s), FindOut: st.NextCall("project.get")}
-	plan, err := deploy.NewPlan(ctx, st, deploy.Intent{Operation: "project." + action, To: st.Current, Options: p, Pulls: pulls}, change)
+	intent, pull := deploy.Intent{Operation: "project." + action, To: st.Current, Options: p}, deploy.PullOf(st, st.Current)
+	if pulls {
+		intent.Pulls = pull.Images
+	}
+	plan, err := deploy.NewPlan(ctx, st, intent, change)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +43,6 @@ func deployProject(ctx context.Context, s *op.Session, ref, action string, p dep
 		change.Effects = append(change.Effects, op.DeletesContainer.On())
 	}
 	// Arcane's own redeploy would pull what must not be pulled, and skip the rest once that fails.
-	pull := deploy.PullOf(st, st.Current)
 	ownPull := pulls && pull.OneByOne
 	if ownPull {
 		action, change.Requests = "up", append(change.Requests, pull.Requests...)

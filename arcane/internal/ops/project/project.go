@@ -34,6 +34,10 @@ func Operations() []*op.Operation {
 			Env: op.Required, ID: op.Required, Route: logs.Route, Implies: []op.EffectKind{op.ReadsLogs}, HowToGetRest: logs.HowToGetRest,
 			Example: op.Example{ID: "shop", Params: `{"service":"db","tail":20}`},
 		}, projectLogs),
+		op.NewRead(op.Spec{
+			Name: "project.check", Summary: "Say whether a project works: its containers, and the URLs that the operator has declared for it.",
+			Env: op.Required, ID: op.Required, Implies: []op.EffectKind{op.ReadsProject}, Example: shop,
+		}, checkProject),
 		op.NewWrite(op.Spec{
 			Name: "project.create", Summary: "Save a new project's files. It is not deployed until project.up.", Env: op.Required, Route: createProjectRoute,
 			Example: op.Example{Params: `{"name":"hello","composeContent":"services:\n  app:\n    image: localhost:5000/demo/busybox:1\n"}`},

@@ -11,7 +11,6 @@ import (
 )
 
 var (
-	listRegistriesRoute = arcane.Route{arcane.V1: "GET /container-registries", arcane.V3: "GET /registries"}
 	createRegistryRoute = arcane.Route{arcane.V1: "POST /container-registries", arcane.V3: "POST /registries"}
 	updateRegistryRoute = arcane.Route{arcane.V1: "PUT /container-registries/{id}", arcane.V3: "PATCH /registries/{id}"}
 	deleteRegistryRoute = arcane.Route{arcane.V1: "DELETE /container-registries/{id}", arcane.V3: "DELETE /registries/{id}"}
@@ -22,12 +21,12 @@ var (
 func Operations() []*op.Operation {
 	local := op.Example{ID: "localhost:5000"}
 	return []*op.Operation{
-		op.NewList(op.Spec{Name: "registry.list", Summary: "List the image registries that Arcane has credentials for.", Route: listRegistriesRoute}, listRegistries),
+		op.NewList(op.Spec{Name: "registry.list", Summary: "List the image registries that Arcane has credentials for.", Route: credential.ListRegistriesRoute}, listRegistries),
 		op.NewWrite(op.Spec{
 			Name: "registry.create", Summary: "Add a registry.", Route: createRegistryRoute,
 			Example: op.Example{Params: `{"url":"localhost:5000","username":"ci","token":"secret:registry"}`},
 		}, createRegistry),
-		op.NewRead(op.Spec{Name: "registry.get", Summary: "Show a registry.", ID: op.Required, Route: listRegistriesRoute, Example: local}, getRegistry),
+		op.NewRead(op.Spec{Name: "registry.get", Summary: "Show a registry.", ID: op.Required, Route: credential.ListRegistriesRoute, Example: local}, getRegistry),
 		op.NewRead(op.Spec{Name: "registry.test", Summary: "Log in to a registry with its stored credential.", ID: op.Required, Route: testRegistryRoute, Example: local}, testRegistry),
 		op.NewWrite(op.Spec{
 			Name: "registry.update", Summary: "Change a registry. What is left out stays.",
@@ -71,12 +70,12 @@ func (r registry) row() registryRow {
 }
 
 func listRegistries(ctx context.Context, s *op.Session, _ string, _ op.NoParams) ([]op.Record[registryRow], error) {
-	records, err := op.GetRecords[registry](ctx, s, listRegistriesRoute.At(""))
+	records, err := op.GetRecords[registry](ctx, s, credential.ListRegistriesRoute.At(""))
 	return op.RowsOf(records, func(r registry) (registryRow, bool) { return r.row(), true }), err
 }
 
 func findRegistry(ctx context.Context, s *op.Session, ref string) (op.Record[registry], error) {
-	return op.PickRecord[registry](ctx, s, op.KindRegistry, ref, listRegistriesRoute.At(""))
+	return op.PickRecord[registry](ctx, s, op.KindRegistry, ref, credential.ListRegistriesRoute.At(""))
 }
 
 func getRegistry(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (any, error) {
@@ -152,7 +151,7 @@ func createRegistry(ctx context.Context, s *op.Session, _ string, p registryPara
 	for _, text := range []**string{&p.Username, &p.Token, &p.Description, &p.AWSKeyID, &p.AWSSecret, &p.AWSRegion} {
 		*text = cmp.Or(*text, new(""))
 	}
-	all, err := op.GetAll[registry](ctx, s.Arcane, listRegistriesRoute.At(""))
+	all, err := op.GetAll[registry](ctx, s.Arcane, credential.ListRegistriesRoute.At(""))
 	return p.change(ctx, s, registry{}, createRegistryRoute), cmp.Or(err, op.CheckUnused(op.KindRegistry, *p.URL, all))
 }
 

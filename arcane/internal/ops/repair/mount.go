@@ -80,7 +80,9 @@ func (m mount) isUsedBy(service compose.Service) bool {
 	if m.kind == volume {
 		return slices.Contains(service.Volumes, m.name)
 	}
-	return slices.ContainsFunc(service.Binds, func(b compose.Bind) bool { return b.InProject == (m.kind == inProject) && path.Clean(b.Source) == m.name })
+	return slices.ContainsFunc(service.Binds, func(b compose.Bind) bool {
+		return b.InProject == (m.kind == inProject) && path.Clean(b.Source) == m.name
+	})
 }
 
 // judge refuses a path that belongs to the system or to Arcane, and adds to the change

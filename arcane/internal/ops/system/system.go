@@ -14,15 +14,14 @@ import (
 )
 
 var (
-	dockerInfoRoute = op.OnHost("GET", "/system/docker/info")
-	convertRoute    = op.OnHost("POST", "/system/convert")
-	listPortsRoute  = op.OnHost("GET", "/ports")
+	convertRoute   = op.OnHost("POST", "/system/convert")
+	listPortsRoute = op.OnHost("GET", "/ports")
 )
 
 // Operations returns the declarations of this package.
 func Operations() []*op.Operation {
 	return []*op.Operation{
-		op.NewRead(op.Spec{Name: "system.docker-info", Summary: "Show the host and its Docker engine.", Env: op.Required, Route: dockerInfoRoute}, dockerInfo),
+		op.NewRead(op.Spec{Name: "system.docker-info", Summary: "Show the host and its Docker engine.", Env: op.Required, Route: inventory.DockerInfoRoute}, dockerInfo),
 		usageOperation(),
 		op.NewList(op.Spec{Name: "system.ports", Summary: "List the host's published ports and who holds them.", Env: op.Required, Route: listPortsRoute}, listPorts),
 		op.NewRead(op.Spec{
@@ -41,7 +40,7 @@ func Operations() []*op.Operation {
 }
 
 func dockerInfo(ctx context.Context, s *op.Session, _ string, _ op.NoParams) (any, error) {
-	reply, err := s.Arcane.Read(ctx, dockerInfoRoute.At(s.Env.ID))
+	reply, err := s.Arcane.Read(ctx, inventory.DockerInfoRoute.At(s.Env.ID))
 	if err != nil {
 		return nil, err
 	}

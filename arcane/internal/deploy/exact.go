@@ -1,0 +1,81 @@
+package deploy
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/internal/history"
+	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
+	"github.com/rarcane-go/rarcane/arcane/internal/op"
+)
+
+// An ExactImage is what a service's reference must turn out to mean when it is pulled.
+type ExactImage struct {
+	Digest string
+	// ID is the one that Docker gives the image. It stays the same when a registry only adds another architecture.
+	ID string
+}
+
+// pull returns the images that the apply fetches before it deploys.
+func (a *Apply) pull() Pull {
+	if a.Pull {
+		return PullOf(a.Stack, a.After)
+	}
+	var refs []string
+	for _, name := range slices.Sorted(maps.Keys(a.Exact)) {
+		service, _ := a.After.Service(name)
+		refs = append(refs, service.Image)
+	}
+	return pullOfEach(a.Session, op.Distinct(refs))
+}
+
+// fetchedIDs makes sure, after the pull, that each tag brought the image that was
+// shown. It returns the id of the image that each service must then run.
+func (a *Apply) fetchedIDs(ctx context.Context) (map[string]string, error) {
+	if a.Exact == nil {
+		return nil, nil
+	}
+	images, err := inventory.AllImages(ctx, a.Session)
+	if err != nil {
+		return nil, err
+	}
+	ids := map[string]string{}
+	for _, old := range a.ran {
+		ids[old.Name] = old.ImageID
+	}
+	for name, want := range a.Exact {
+		service, _ := a.After.Service(name)
+		id := inventory.ImageIDOf(images, service.Image)
+		if id != want.ID && !slices.Contains(inventory.DigestsOf(images, id), want.Digest) {
+			return nil, arcane.Errorf(arcane.Conflict, "pulling %s brought another image than %s", service.Image, want.Digest)
+		}
+		ids[name] = id
+	}
+	return ids, nil
+}
+
+// checkImages fails if a deploy has given a service another image than ids says, as a pull_policy can.
+func (a *Apply) checkImages(ids map[string]string) error {
+	for _, c := range a.plan.last {
+		if want := ids[c.Labels.Service]; want != "" && want != c.ImageID && a.plan.concerns(c.Labels) {
+			return arcane.Errorf(arcane.Conflict, "project %s was deployed, but %s got another image than was shown", a.Name, c.Name)
+		}
+	}
+	return nil
+}
+
+// mayPin returns the services whose digest going back may have to write into the files.
+func (a *Apply) mayPin() (names []string) {
+	pulled, alreadyMoved := a.pull().Images, moved(a.ran, a.Current, a.plan.images)
+	for _, old := range op.Filter(a.ran, func(old history.Service) bool { return a.PinsImages && !strings.Contains(old.Image, "@") }) {
+		service, _ := a.Current.Service(old.Name)
+		mayMove := slices.Contains(pulled, service.Image) || slices.Contains(alreadyMoved, old) || AlwaysPulls(service)
+		if mayMove && !a.canRetag(a.Current, old, a.plan.images) {
+			names = append(names, old.Name)
+		}
+	}
+	return op.Distinct(names)
+}

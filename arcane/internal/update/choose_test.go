@@ -1,0 +1,89 @@
+package update
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rarcane-go/rarcane/arcane/internal/imagetag"
+	"github.com/rarcane-go/rarcane/arcane/internal/registryclient"
+)
+
+const day = 24 * time.Hour
+
+// A shelf is a repository. It gives each tag a word, which stands for its digest and says what its image is like.
+type shelf map[string]string
+
+func (s shelf) Tags(context.Context) ([]string, error) { return slices.Sorted(maps.Keys(s)), nil }
+
+func (s shelf) Digest(_ context.Context, tag string) (string, error) {
+	if s[tag] == "broken" {
+		return "", errors.New("no answer")
+	}
+	return s[tag], nil
+}
+
+func (s shelf) Image(_ context.Context, digest, _ string) (registryclient.Image, error) {
+	return map[string]registryclient.Image{
+		"old":     {ID: "a", Created: time.Now().Add(-9 * day)},
+		"failed":  {ID: "b", Created: time.Now().Add(-9 * day)},
+		"young":   {ID: "c", Created: time.Now().Add(-day)},
+		"undated": {ID: "d"},
+		// The registry has only added an architecture to the image that runs.
+		"widened": {ID: "running", Created: time.Now().Add(-9 * day)},
+	}[digest], nil
+}
+
+func TestChoose(t *testing.T) {
+	for _, c := range []struct {
+		ref   string
+		tags  shelf
+		level imagetag.Level
+		named bool
+		// want is the tag and level, then the start of why it is held, then the newer tag.
+		want string
+	}{
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.9.0": "old", "1.10.1": "old", "2.0.0": "old"}, imagetag.Minor, false, "1.10.1 minor||2.0.0"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.4": "old", "1.3.0": "old"}, imagetag.Patch, false, "1.2.4 patch||1.3.0"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "2.0.0": "old"}, imagetag.Minor, false, "2.0.0 major|level major|"},
+		{"app:0.4.0", shelf{"0.4.0": "running", "0.5.0": "old"}, imagetag.Minor, false, "0.5.0 major|level major|"},
+		{"app:1.2.3", shelf{"1.2.3": "running"}, imagetag.Major, false, "current"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.4": "old", "1.2.5": "young"}, imagetag.Minor, false, "1.2.4 patch||1.2.5"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.5": "young", "2.0.0": "old"}, imagetag.Minor, false, "1.2.5 patch|it is young|2.0.0"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.4": "undated"}, imagetag.Minor, false, "1.2.4 patch||"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.4": "foreign"}, imagetag.Minor, false, "1.2.4 patch|it has no i|"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.4": "old", "1.2.5": "failed"}, imagetag.Minor, false, "1.2.5 patch|it failed o|"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.5": "failed"}, imagetag.Minor, true, "1.2.5 patch||"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.5": "failed", "1.2.6": "old"}, imagetag.Minor, false, "1.2.6 patch||"},
+		{"app:1.2.3", shelf{"1.2.3": "running", "1.2.4": "broken"}, imagetag.Minor, false, "error"},
+		{"app:1.2", shelf{"1.2": "old", "1.3": "young"}, imagetag.Minor, false, "1.2 digest||1.3"},
+		{"app:latest", shelf{"latest": "old", "9.0": "old"}, imagetag.Digest, false, "latest digest||"},
+		{"app:latest", shelf{"latest": "young"}, imagetag.Minor, false, "latest digest|it is young|"},
+		{"app:latest", shelf{"latest": "widened"}, imagetag.Minor, false, "current"},
+		{"app:latest", shelf{"latest": "broken"}, imagetag.Minor, false, "error"},
+		{"postgres:16.2", shelf{"16.2": "running", "16.4": "old", "17.0": "old"}, imagetag.Major, false, "16.4 minor||17.0"},
+		{"postgres:16", shelf{"16": "running", "17": "old"}, imagetag.Minor, true, "17 major|a database'|"},
+		{"postgres:16", shelf{"16": "running", "17": "old"}, imagetag.Major, true, "17 major||"},
+		{"postgres:9.5", shelf{"9.5": "running", "9.6": "old"}, imagetag.Minor, false, "9.6 major|a database'|"},
+		{"mariadb:10.6", shelf{"10.6": "running", "10.11": "old"}, imagetag.Minor, false, "10.11 major|a database'|"},
+		{"postgres:alpine", shelf{"alpine": "old"}, imagetag.Major, false, "alpine digest|under this |"},
+		{"redis:alpine", shelf{"alpine": "old"}, imagetag.Minor, false, "alpine digest||"},
+	} {
+		s := subject{architecture: "x86_64", imageID: "running", digests: []string{"running"}, failed: map[string]time.Time{"failed": time.Now()}, named: c.named}
+		s.image, s.tag, _ = strings.Cut(c.ref, ":")
+		chosen, err := choose(t.Context(), c.tags, s, Rules{Level: c.level, MinAge: 3 * day})
+		got := chosen.tag + " " + chosen.level.String() + "|" + chosen.held[:min(len(chosen.held), 11)] + "|" + chosen.newer.tag
+		if err != nil {
+			got = "error"
+		} else if chosen.tag == "" {
+			got = "current"
+		}
+		if got != c.want {
+			t.Errorf("%s among %v at level %s: got %q, want %q", c.ref, c.tags, c.level, got, c.want)
+		}
+	}
+}
