@@ -20,7 +20,7 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"rarcane": main}) }
 
 var commands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
-	"exits": exits, "sim": sim,
+	"exits": exits, "sim": sim, "guide": guide, "publish": publish,
 }
 
 // TestScripts runs each script in a home of its own, with the environment
