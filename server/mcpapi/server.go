@@ -72,7 +72,7 @@ func (a *adapter) withServer() *adapter {
 	a.addTools()
 	a.addResources()
 	addPrompts(a.server)
-	a.server.AddReceivingMiddleware(a.recovering, a.endingSubscriptions, a.listingForCaller)
+	a.server.AddReceivingMiddleware(a.recovering, encodingOnce, a.endingSubscriptions, a.listingForCaller)
 	a.server.AddSendingMiddleware(tidyingAnswers)
 	return a
 }

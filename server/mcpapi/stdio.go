@@ -8,12 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/zap"
 
+	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/policy"
 )
@@ -29,7 +31,7 @@ func ServeStdio(ctx context.Context, engine *policy.Engine, cfg Config, log *zap
 	}
 	go func() {
 		defer stopListening()
-		conn.scan(bufio.NewReaderSize(in, cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes)))
+		conn.scan(bufio.NewReader(in), cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes))
 	}()
 	a := (&adapter{cfg: cfg, engine: engine, log: log, caller: func(mcp.Request) auth.Principal { return who }, listening: listening}).withServer()
 	if cfg.PolicyFile != "" {
@@ -110,14 +112,23 @@ func (l *lines) awaitAnswers() {
 	}
 }
 
-func (l *lines) Write(_ context.Context, message jsonrpc.Message) error {
+// encodeLine spares a result, which the SDK has just encoded, another scan.
+func encodeLine(message jsonrpc.Message) ([]byte, error) {
+	if response, ok := message.(*jsonrpc.Response); ok && response.Error == nil && len(response.Result) > 0 {
+		return slices.Concat[[]byte]([]byte(`{"jsonrpc":"2.0","id":`), arcane.Encode(response.ID.Raw()), []byte(`,"result":`), response.Result, []byte("}\n")), nil
+	}
 	data, err := jsonrpc.EncodeMessage(message)
+	return append(data, '\n'), err
+}
+
+func (l *lines) Write(_ context.Context, message jsonrpc.Message) error {
+	line, err := encodeLine(message)
 	if err != nil {
 		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, err = l.out.Write(append(data, '\n'))
+	_, err = l.out.Write(line)
 	if response, ok := message.(*jsonrpc.Response); ok {
 		delete(l.unanswered, response.ID)
 		select {
@@ -134,16 +145,26 @@ func (l *lines) refuse(code int64, message string) {
 	_, _ = l.out.Write(unanswerable(code, message)) // If out is gone, the next answer ends the session.
 }
 
-func (l *lines) scan(in *bufio.Reader) {
+func (l *lines) scan(in *bufio.Reader, limit int) {
 	for err := error(nil); err == nil && l.listening.Err() == nil; {
 		var line []byte
-		if line, err = in.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
-			l.refuse(codeRefused, fmt.Sprintf("the message is over the limit of %d bytes", in.Size()))
-			for errors.Is(err, bufio.ErrBufferFull) {
-				_, err = in.ReadSlice('\n')
-			}
+		if line, err = readLine(in, limit); len(line) > limit {
+			l.refuse(codeRefused, fmt.Sprintf("the message is over the limit of %d bytes", limit))
 		} else if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
-			l.deliver(bytes.Clone(line))
+			l.deliver(line)
+		}
+	}
+}
+
+// readLine reads to the end of a line, and keeps no more of it once it is past limit.
+func readLine(in *bufio.Reader, limit int) (line []byte, err error) {
+	for {
+		part, err := in.ReadSlice('\n')
+		if len(line) <= limit {
+			line = append(line, part...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
 		}
 	}
 }

@@ -5,8 +5,8 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane"
@@ -60,7 +60,7 @@ func PublishedPorts(ports []containerPort) []string {
 		if p.Public == 0 {
 			continue
 		}
-		text := fmt.Sprintf("%d:%d", p.Public, p.Private)
+		text := strconv.Itoa(p.Public) + ":" + strconv.Itoa(p.Private)
 		if p.IP != "" && p.IP != "0.0.0.0" && p.IP != "::" {
 			text = p.IP + ":" + text
 		}
@@ -88,17 +88,20 @@ type ListedContainer struct {
 	Image string   `json:"image"`
 	State string   `json:"state"`
 	// Status is Docker's phrase, such as "Up 2 hours (healthy)" or "Exited (3) 1 minute ago".
-	Status     string          `json:"status"`
-	Ports      []containerPort `json:"ports"`
-	Labels     Labels          `json:"labels"`
+	Status string          `json:"status"`
+	Ports  []containerPort `json:"ports"`
+	Labels struct {
+		Project string `json:"com.docker.compose.project"`
+	} `json:"labels"`
 	UpdateInfo struct {
 		HasUpdate bool `json:"hasUpdate"`
 	} `json:"updateInfo"`
 }
 
-// A ContainerSummary adds what the container uses.
+// A ContainerSummary adds what the container uses, and the rest of its labels.
 type ContainerSummary struct {
 	ListedContainer
+	Labels          Labels           `json:"labels"`
 	ImageID         string           `json:"imageId"`
 	Mounts          []containerMount `json:"mounts"`
 	NetworkSettings struct {

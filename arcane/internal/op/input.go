@@ -42,7 +42,13 @@ type Input struct {
 
 // commonParams returns the fields of Input with the given keys.
 func commonParams(keys ...string) []Param {
-	return Filter(inputParams(), func(p Param) bool { return slices.Contains(keys, p.Name) })
+	params := make([]Param, 0, len(keys))
+	for _, p := range inputParams() {
+		if slices.Contains(keys, p.Name) {
+			params = append(params, p)
+		}
+	}
+	return params
 }
 
 var inputParams = sync.OnceValue(func() []Param { return paramsOf(reflect.TypeFor[Input]()) })

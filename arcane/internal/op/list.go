@@ -73,7 +73,7 @@ type row struct {
 	short       any
 	whole       jsontext.Value
 	from        *Session
-	masked      gjson.Result // set only for a query or a sort
+	masked      *gjson.Result // set only for a query or a sort
 }
 
 type origin struct {
@@ -154,15 +154,15 @@ func paginate(ctx context.Context, s *Session, in *Input, rows []row, unreachabl
 func arrange(s *Session, in *Input, rows []row) []row {
 	if in.Query != "" || in.Sort != "" {
 		for i := range rows {
-			rows[i].masked = gjson.ParseBytes(s.Mask.JSON(arcane.Encode(rows[i].short)))
+			rows[i].masked = new(gjson.ParseBytes(s.Mask.JSON(arcane.Encode(rows[i].short))))
 		}
 	}
 	if query := strings.ToLower(in.Query); query != "" {
-		rows = slices.DeleteFunc(rows, func(r row) bool { return !mentions(r.masked, query) })
+		rows = slices.DeleteFunc(rows, func(r row) bool { return !mentions(*r.masked, query) })
 	}
 	if in.Sort != "" {
 		for i := range rows {
-			rows[i].masked = rows[i].masked.Get(in.Sort)
+			*rows[i].masked = rows[i].masked.Get(in.Sort)
 		}
 		slices.SortStableFunc(rows, func(a, b row) int {
 			return cmp.Or(cmp.Compare(a.masked.Num, b.masked.Num), strings.Compare(a.masked.String(), b.masked.String()))

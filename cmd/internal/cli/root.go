@@ -39,11 +39,11 @@ func (a *app) rootCommand(args []string) *cobra.Command {
 	}
 	add("Set up", a.initCommand(), a.connectCommand(), a.notifyCommand(), a.doctorCommand(), a.setupCommand())
 	add("Serve", serve, a.mcpCommand(), a.watchCommand(), a.healthcheckCommand())
-	// A command for each operation would only slow a server's start.
+	// These would only slow a server's start.
 	if len(args) > 0 && args[0] != "serve" && args[0] != "mcp" {
 		add("Operate", append(a.shortCommands(), a.statusCommand(), a.callCommand())...)
+		add("Govern", a.tokenCommand(), a.oauthCommand(), a.policyCommand(), a.approvalsCommand(), a.auditCommand())
 	}
-	add("Govern", a.tokenCommand(), a.oauthCommand(), a.policyCommand(), a.approvalsCommand(), a.auditCommand())
 	root.SetHelpCommand(a.helpCommand())
 	return root
 }
