@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,13 +35,13 @@ type Params struct {
 	Stream string `json:"stream" doc:"keep one stream" enum:"stdout,stderr"`
 
 	since   string
-	pattern *regexp.Regexp
+	matches func(line string) bool
 }
 
 // Check compiles the pattern and reads the time.
 func (p *Params) Check() (err error) {
 	if p.Grep != "" {
-		if p.pattern, err = regexp.Compile("(?i)" + p.Grep); err != nil {
+		if p.matches, err = compileGrep(p.Grep); err != nil {
 			return errors.New(`params.grep is not a regular expression; put \ before a ( [ * + or ? that is meant as text`)
 		}
 	}
@@ -86,7 +85,7 @@ type search struct {
 	err            error
 }
 
-func (p Params) filters() bool { return p.pattern != nil || p.Stream != "" }
+func (p Params) filters() bool { return p.matches != nil || p.Stream != "" }
 
 // search filters the lines as they arrive, so that it never holds more of them than a result can.
 func (p Params) search(ctx context.Context, s *op.Session, c inventory.Container, masker *mask.Masker) search {
@@ -107,7 +106,7 @@ func (p Params) search(ctx context.Context, s *op.Session, c inventory.Container
 			return
 		}
 		// The pattern sees only masked text, or it would be a way to guess a secret.
-		if line.Text = masker.Text(line.Text); p.pattern == nil || p.pattern.MatchString(line.Text) {
+		if line.Text = masker.Text(line.Text); p.matches == nil || p.matches(line.Text) {
 			found.matches++
 			line.Text, line.service = cut(line.Text, maxLogWidth), c.Labels.Service
 			found.kept.add(line)
