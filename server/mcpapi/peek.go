@@ -16,12 +16,29 @@ import (
 	"github.com/rarcane-go/rarcane/policy"
 )
 
+// Bodies of more than largeBody bytes are read largeReads at a time, so that many
+// at once wait in their sockets and not in memory.
+const (
+	largeBody  = 64 << 10
+	largeReads = 4
+)
+
+func (e *Endpoint) readBody(from io.Reader) ([]byte, error) {
+	head, err := io.ReadAll(io.LimitReader(from, largeBody))
+	if err != nil || len(head) < largeBody {
+		return head, err
+	}
+	e.largeReads <- struct{}{} // The server's ReadTimeout ends each read that is ahead of this one.
+	defer func() { <-e.largeReads }()
+	return io.ReadAll(io.MultiReader(bytes.NewReader(head), from))
+}
+
 // readMessage returns the one JSON-RPC message in the body, and puts the body back.
 func (e *Endpoint) readMessage(w http.ResponseWriter, r *http.Request) (message gjson.Result, ok bool) {
 	limit := int64(e.cfg.MaxBodyBytes)
 	body, err := []byte(nil), error(&http.MaxBytesError{Limit: limit})
 	if r.ContentLength <= limit {
-		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+		body, err = e.readBody(http.MaxBytesReader(w, r.Body, limit))
 	}
 	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
 		w.Header().Set("Connection", "close")

@@ -2,10 +2,12 @@ package mcpapi_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -195,6 +197,37 @@ func TestASessionKeepsLittleOfItsInitialize(t *testing.T) {
 		each := (heap() - before) / sessions
 		if t.Log(each, "bytes a session"); top.Sessions() != sessions || each > 20_000 {
 			t.Errorf("%d sessions keep %d bytes each", top.Sessions(), each)
+		}
+	})
+}
+
+func TestLargeBodiesAreReadAFewAtATime(t *testing.T) {
+	onTabletop(t, mcpapi.Config{}, func(t *testing.T, top tabletop) {
+		var read, answered atomic.Int32
+		finish := make(chan struct{})
+		for range 20 {
+			body, sender := io.Pipe()
+			r := httptest.NewRequest(http.MethodPost, "/mcp", body)
+			r.Header = http.Header{"Authorization": {"Bearer a"}, "Content-Type": {"application/json"}}
+			go func() {
+				_, _ = io.WriteString(sender, strings.Repeat(" ", 500_000)+`{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+				read.Add(1)
+				<-finish
+				sender.Close()
+			}()
+			go func() {
+				w := httptest.NewRecorder()
+				if top.guarded.ServeHTTP(w, r); w.Code == http.StatusOK {
+					answered.Add(1)
+				}
+			}()
+		}
+		if top.open("b") == "" || read.Load() != 4 {
+			t.Errorf("%d large bodies are in memory, or they held up a small one", read.Load())
+		}
+		close(finish)
+		if synctest.Wait(); answered.Load() != 20 {
+			t.Errorf("%d of 20 were answered", answered.Load())
 		}
 	})
 }
