@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
@@ -46,6 +48,45 @@ func TestWhatACallCosts(t *testing.T) {
 		costs("container.start svc-04", "done", 4) // One is the list, for the containers that use its network.
 		costs(`container.stop shop-web-1 {"confirm":true}`, "done", 4)
 		costs("help", "ok", 0)
+	}
+}
+
+// The requests of one round run together, so a person waits for the rounds. Those of
+// an apply are held in package deploy, and a diagnosis has more in its own package.
+func TestWhatALongCallCosts(t *testing.T) {
+	for _, want := range []struct {
+		call, outcome    string
+		requests, rounds int
+	}{
+		{"diagnose", "ok", 11, 5},
+		{"diagnose.project worker", "ok", 8, 5},
+		{`project.backup shop {"confirm":true}`, "done", 27, 22},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			rig := policytest.Start(t, policytest.Options{Sim: arcanetest.StartInMemory(t, arcanetest.V120)})
+			writer := auth.Principal{Name: "token:ci", Scopes: auth.Read | auth.Write}
+			time.Sleep(time.Hour) // The broken project has failed by then.
+			rig.Do(writer, "status").Want(t, "ok")
+			var mu sync.Mutex
+			requests, rounds := 0, map[time.Time]bool{}
+			rig.Sim.Intercept("*", func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.Header.Get("X-API-Key") != "" {
+						mu.Lock()
+						requests, rounds[time.Now()] = requests+1, true
+						mu.Unlock()
+						time.Sleep(10 * time.Millisecond)
+					}
+					next.ServeHTTP(w, r)
+				})
+			})
+			rig.Do(writer, want.call).Want(t, want.outcome)
+			mu.Lock()
+			defer mu.Unlock()
+			if t.Log(want.call, requests, len(rounds)); requests > want.requests || len(rounds) > want.rounds {
+				t.Errorf("%s made %d requests in %d rounds, want at most %d in %d", want.call, requests, len(rounds), want.requests, want.rounds)
+			}
+		})
 	}
 }
 

@@ -84,6 +84,11 @@ func NewDraft(ctx context.Context, st *stack.Stack, options Options) (*Draft, er
 				d.images, errs[1] = deploy.ImagesOf(ctx, st, images)
 			}
 		},
+		func() {
+			if !d.Safety { // The room for a safety set is asked for when it is taken.
+				d.free = new(FreeSpace(ctx, s))
+			}
+		},
 	)
 	for _, m := range d.mounts {
 		// Docker measures only what is in its own folder.

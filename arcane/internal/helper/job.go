@@ -152,8 +152,11 @@ func (k *Work) start(ctx context.Context, w *arcane.Writer, image string, comman
 }
 
 // checkMounts refuses a volume that does not exist, for which Docker would quietly supply an empty one.
-func (k *Work) checkMounts(ctx context.Context, mounts []Mount) error {
-	volumes, err := op.GetAll[inventory.Volume](ctx, k.session.Arcane, inventory.ListVolumesRoute.At(k.session.Env.ID, "true"))
+func (k *Work) checkMounts(ctx context.Context, mounts []Mount) (err error) {
+	var volumes []inventory.Volume
+	if slices.ContainsFunc(mounts, Mount.isVolume) {
+		volumes, err = op.GetAll[inventory.Volume](ctx, k.session.Arcane, inventory.ListVolumesRoute.At(k.session.Env.ID, "true"))
+	}
 	for _, m := range mounts {
 		switch {
 		case err != nil:
