@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always 2>/dev/null)
 
-.PHONY: build install dist demo docs lint test test-race test-live test-e2e compat compat-record conformance bench soak
+.PHONY: build install dist demo docs lint test test-race test-live test-e2e compat compat-record conformance bench limits soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION:v%=%)" -o bin/rarcane ./cmd/rarcane
@@ -52,7 +52,11 @@ conformance:
 	server/mcpapi/conformance/run
 
 bench:
-	go run ./cmd/internal/bench
+	go run ./cmd/internal/bench -against 0be577a
+
+# UNDER may name a command that caps the daemon's memory: see docs/performance.md.
+limits:
+	go run ./cmd/internal/bench -limits -under "$(UNDER)"
 
 soak:
 	go run ./cmd/internal/bench -soak 10m

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,26 +22,55 @@ import (
 // origin is sent with each request, so that its guard has work to do.
 const origin = "https://app.example"
 
+// earlierBuild is the name, in the lab, of the program that -against names.
+const earlierBuild = "earlier"
+
 // A lab holds the built programs, and ends the processes that it started.
 type lab struct {
 	dir, token string
 	running    []*process
 }
 
-// newLab builds both programs as a release is built.
+// newLab builds the programs as a release is built.
 func newLab(ctx context.Context) (*lab, error) {
 	dir, err := os.MkdirTemp("", "rarcane-bench-")
 	if err != nil {
 		return nil, err
 	}
 	l := &lab{dir: dir, token: rand.Text() + rand.Text()}
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", dir, "./cmd/rarcane", "./cmd/internal/bench/floor")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err := build.Run(); err != nil {
+	err = build(ctx, ".", dir, "./cmd/rarcane", "./cmd/internal/bench/floor")
+	if err == nil && *against != "" {
+		err = l.buildEarlier(ctx, *against)
+	}
+	if err != nil {
 		l.close()
-		return nil, fmt.Errorf("go build: %w", err)
+		return nil, err
 	}
 	return l, nil
+}
+
+func (l *lab) buildEarlier(ctx context.Context, commit string) error {
+	archive, source := filepath.Join(l.dir, "source.tar"), filepath.Join(l.dir, "source")
+	if err := errors.Join(os.Mkdir(source, 0o700), execute(ctx, ".", "git", "archive", "-o", archive, "--end-of-options", commit)); err != nil {
+		return err
+	}
+	if err := execute(ctx, source, "tar", "-xf", archive); err != nil {
+		return err
+	}
+	return build(ctx, source, filepath.Join(l.dir, earlierBuild), "./cmd/rarcane")
+}
+
+func build(ctx context.Context, source, output string, packages ...string) error {
+	return execute(ctx, source, "go", append([]string{"build", "-trimpath", "-ldflags=-s -w", "-o", output}, packages...)...)
+}
+
+func execute(ctx context.Context, dir, program string, args ...string) error {
+	command := exec.CommandContext(ctx, program, args...)
+	command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("%s %s: %w", program, args[0], err)
+	}
+	return nil
 }
 
 func (l *lab) close() {
@@ -53,7 +83,8 @@ func (l *lab) close() {
 // command inherits nothing, so that no variable can point it at a real Arcane.
 func (l *lab) command(ctx context.Context, program, mode, arcaneURL string, settings ...string) (*exec.Cmd, error) {
 	home, err := os.MkdirTemp(l.dir, "home-")
-	command := exec.CommandContext(ctx, filepath.Join(l.dir, program), mode)
+	words := append(strings.Fields(*under), filepath.Join(l.dir, program), mode)
+	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	command.Env = append([]string{"RARCANE_HOME=" + home, "RARCANE_API_URL=" + arcaneURL, "RARCANE_API_KEY=" + arcanetest.Key, "RARCANE_MCP_RATE_LIMIT=0"}, settings...)
 	return command, err
 }
@@ -114,6 +145,16 @@ func (l *lab) serve(ctx context.Context, program, arcaneURL string, settings ...
 func (p *process) stop() {
 	_ = p.command.Process.Signal(syscall.SIGTERM) // It may have ended.
 	<-p.ended
+}
+
+// processorTime is exact, where a process's own count goes in steps of 10 ms.
+func processorTime(pid int) (total time.Duration, err error) {
+	threads, err := procfs.AllThreads(pid)
+	for _, thread := range threads {
+		stat, statErr := thread.Schedstat()
+		total, err = total+time.Duration(stat.RunningNanoseconds), errors.Join(err, statErr)
+	}
+	return total, err
 }
 
 const mebibyte = 1 << 20

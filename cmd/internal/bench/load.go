@@ -18,15 +18,19 @@ import (
 // connections is how many calls are in flight under load.
 const connections = 16
 
-func toolCall(arguments string) string {
-	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"arcane","arguments":` + arguments + "}}"
+func numberedCall(id int, arguments string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"arcane","arguments":%s}}`, id, arguments)
 }
+
+func toolCall(arguments string) string { return numberedCall(1, arguments) }
 
 func smallCall(int) string { return toolCall(`{"action":"job","subaction":"list"}`) }
 
 // listCall names an environment for each connection, so that no two calls can be merged.
-func listCall(connection int) string {
-	return toolCall(fmt.Sprintf(`{"action":"container","subaction":"list","envId":"%d"}`, connection))
+func listCall(connection int) string { return toolCall(listArguments(connection)) }
+
+func listArguments(env int) string {
+	return fmt.Sprintf(`{"action":"container","subaction":"list","envId":"%d"}`, env)
 }
 
 // checkList fails unless the reply is a list of so many things in all.
@@ -54,7 +58,7 @@ type load struct {
 
 // round runs the load for a while, and notes how it did.
 func (l *load) round(ctx context.Context, length time.Duration) error {
-	before, err := l.server.Stat()
+	before, err := processorTime(l.server.PID)
 	if err != nil {
 		return err
 	}
@@ -71,9 +75,9 @@ func (l *load) round(ctx context.Context, length time.Duration) error {
 	}
 	err = callers.Wait()
 	elapsed, made := time.Since(start), float64(calls.Load())
-	after, statErr := l.server.Stat()
+	after, statErr := processorTime(l.server.PID)
 	l.calls += calls.Load()
-	l.rates, l.costs = append(l.rates, made/elapsed.Seconds()), append(l.costs, (after.CPUTime()-before.CPUTime())/made)
+	l.rates, l.costs = append(l.rates, made/elapsed.Seconds()), append(l.costs, (after-before).Seconds()/made)
 	return errors.Join(err, statErr)
 }
 

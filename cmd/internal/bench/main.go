@@ -1,6 +1,7 @@
 // Command bench measures the built rarcane beside a floor, on loopback, and
-// prints the ratios. With -soak it runs a mixed load and judges the daemon's
-// memory. It needs Linux, and must be run from the top of the checkout.
+// prints the ratios. With -limits it tries the inputs that cost a daemon most.
+// With -soak it runs a mixed load and judges the daemon's memory.
+// It needs Linux, and must be run from the top of the checkout.
 package main
 
 import (
@@ -15,10 +16,14 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 9, "rounds of each measure; the median counts")
-	roundTime = flag.Duration("round", 2*time.Second, "the length of a round")
-	soakTime  = flag.Duration("soak", 0, "run the soak for this long, in place of the benchmark")
-	callers   = flag.Int("callers", 8, "the soak's callers, up to 8; with 0 only the monitor works")
+	rounds     = flag.Int("rounds", 9, "rounds of each measure; the median counts")
+	roundTime  = flag.Duration("round", 2*time.Second, "the length of a round")
+	against    = flag.String("against", "", "a commit or tag to compare with over stdio")
+	limitsOnly = flag.Bool("limits", false, "try the costly inputs, in place of the benchmark")
+	input      = flag.String("input", "", "with -limits, try only the inputs whose names hold this text")
+	under      = flag.String("under", "", "a command that caps a server's memory, and then becomes that server")
+	soakTime   = flag.Duration("soak", 0, "run the soak for this long, in place of the benchmark")
+	callers    = flag.Int("callers", 8, "the soak's callers, up to 8; with 0 only the monitor works")
 )
 
 func main() {
@@ -41,8 +46,11 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer lab.close()
-	if *soakTime > 0 {
+	switch {
+	case *soakTime > 0:
 		return soak(ctx, lab, *soakTime, *callers)
+	case *limitsOnly:
+		return limits(ctx, lab, *input)
 	}
 	return benchmark(ctx, lab)
 }

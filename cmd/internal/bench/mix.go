@@ -14,8 +14,8 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 )
 
-// A step is a call, and the error code that it should get, if any.
-type step struct{ operation, id, params, code string }
+// A step is a call, the error code that it should get, and text that its answer holds and lacks.
+type step struct{ operation, id, params, code, holds, lacks string }
 
 // stepsFor returns a caller's share of the mix. Each writes to things of its own.
 func stepsFor(caller int) []step {
@@ -48,7 +48,8 @@ func stepsFor(caller int) []step {
 		{operation: "registry.list", code: "upstream_error"},
 	}
 	if caller == 0 {
-		steps = append(steps, step{operation: "project.up", id: "shop"}, step{operation: "diagnose"})
+		backup := step{operation: "project.backup", id: "shop", params: `"keep":2,` + confirm, holds: "backupId"}
+		steps = append(steps, step{operation: "project.up", id: "shop"}, backup, step{operation: "diagnose"})
 	}
 	return steps
 }
@@ -107,11 +108,19 @@ func (c caller) take(ctx context.Context, s step, session, meta string) error {
 	c.calls.Add(1)
 	for _, line := range slices.Backward(strings.Split(body, "\n")) {
 		result := gjson.Get(strings.TrimPrefix(line, "data: "), "result.content.0.text")
-		if result.Exists() && gjson.Get(result.Str, "code").Str == s.code && !strings.Contains(body, "CANARY") {
+		if gjson.Get(result.Str, "nextCall.action").Str == "job" {
+			s.operation, s.id, s.params = "job.wait", gjson.Get(result.Str, "job").Str, ""
+			return c.take(ctx, s, session, meta)
+		}
+		if result.Exists() && s.accepts(result.Str) && !strings.Contains(body, "CANARY") {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s: want the code %q and no secret, got %.500s", arguments, s.code, body)
+	return fmt.Errorf("%.200s: want the code %q, the text %q and no secret, got %.500s", arguments, s.code, s.holds, body)
+}
+
+func (s step) accepts(answer string) bool {
+	return gjson.Get(answer, "code").Str == s.code && strings.Contains(answer, s.holds) && (s.lacks == "" || !strings.Contains(answer, s.lacks))
 }
 
 func (c caller) send(ctx context.Context, method, session, message string) (string, http.Header, error) {
