@@ -2,13 +2,17 @@ package catalog_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest"
 	"github.com/rarcane-go/rarcane/arcane/catalog"
 	"github.com/rarcane-go/rarcane/arcane/mask"
 	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/policy"
 	"github.com/rarcane-go/rarcane/policy/policytest"
 )
 
@@ -31,6 +35,63 @@ func TestNoOperationTakesAPageOrAnEmptyReplyForAnAnswer(t *testing.T) {
 		}
 	}
 }
+
+// Only the writes get these replies, so each call is prepared as usual and reaches its Run.
+func TestNoWriteTakesAPageOrARefusalForSuccess(t *testing.T) {
+	t.Parallel()
+	everyWriteFailsOn(t, "<html>Sign in</html>")
+	everyWriteFailsOn(t, `{"success":false,"error":"no"}`)
+}
+
+func everyWriteFailsOn(t *testing.T, body string) {
+	synctest.Test(t, func(t *testing.T) {
+		rig := policytest.Start(t, policytest.Options{Sim: arcanetest.StartInMemory(t, arcanetest.V28), Engine: func(cfg *policy.Config) {
+			cfg.AllowDestructive, cfg.RegistryHosts = true, []string{"localhost:5000"}
+			load := func() (auth.Secret, error) { return auth.NewSecret("CANARY-declared"), nil }
+			cfg.Credentials = map[string]policy.Credential{"agent": {Hosts: []string{"127.0.0.1"}, Load: load}, "registry": {Hosts: []string{"localhost:5000"}, Load: load}}
+		}})
+		// In this order each example finds what an earlier one has made.
+		repository := catalog.Named("git-repository.create")
+		for _, op := range append([]*catalog.Operation{repository}, slices.DeleteFunc(catalog.All(), func(op *catalog.Operation) bool { return op == repository })...) {
+			if op.Class == catalog.Read || slices.Contains(sendsNoWrite, op.Name) {
+				continue
+			}
+			if first := needsFirst[op.Name]; first != "" {
+				rig.Do(writer, first).Want(t, "done")
+			}
+			call := strings.Replace(string(op.ExampleCall()), `"dryRun":true`, `"dryRun":false`, 1)
+			if op.Name == "image-update.apply" {
+				policytest.Must(rig.Sim.Docker("0").PushImage(arcanetest.Image))
+				call = `image-update.apply shop {"minAge":"0"}`
+			}
+			var writes atomic.Int32
+			mend := rig.Sim.Intercept("*", func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.Method == http.MethodGet {
+						next.ServeHTTP(w, r)
+						return
+					}
+					writes.Add(1)
+					arcanetest.Reply(200, "application/json", body)(next).ServeHTTP(w, r)
+				})
+			})
+			got := rig.Do(writer, call)
+			if mend(); writes.Load() == 0 || !got.Get("kind").Exists() {
+				t.Errorf("%s sent %d writes, which got %s, and answered %.300s", op.Name, writes.Load(), body, got.Raw)
+			}
+			rig.Do(writer, string(op.ExampleCall()))
+		}
+	})
+}
+
+// needsFirst has the call without which an example would find nothing to do.
+var needsFirst = map[string]string{
+	"network.prune": `network.create {"name":"idle"}`, "volume.restore": "container.stop shop-db-1",
+	"volume.prune": `volume.create {"name":"` + strings.Repeat("a", 64) + `"}`, "image-update.apply": "project.up shop",
+}
+
+// sendsNoWrite are the writes whose examples change only rarcane's own state.
+var sendsNoWrite = []string{"monitor.mute", "plan.resume", "plan.cancel", "system.recover"}
 
 func TestRowsAreTheSameInEveryDialect(t *testing.T) {
 	for _, call := range []string{"container.list", "project.list", "image.list", "network.list", "volume.list", "volume.browse shop_data", "system.ports", "environment.list"} {
