@@ -77,6 +77,9 @@ var operations = map[string]operation{
 // fixPathAllows lets what lies in the named path get another owner, and a folder there become a file.
 func fixPathAllows(_ *trial, s step, c change) bool {
 	mended := s.preview.Get("path").Str
+	if c.kind == file && c.name == s.name()+"/"+mended+"/" && s.preview.Get("fix").Str == "file" {
+		return true
+	}
 	return c.verb == written && (c.kind == volume && c.name == mended || c.kind == file && isWithin(c.name, s.name()+"/"+mended))
 }
 

@@ -88,6 +88,9 @@ var scenarios = []scenario{
 	{"file-reads", filesAreReadMasked},
 	{"file-access", includedAndMountedFilesAreJudged},
 	{"install", nginxAndPostgresAreInstalled},
+	{"settings", settingsCanBeReadAndEdited},
+	{"secrets-unseen", secretsReachAProjectUnseen},
+	{"mend", pathsAreMended},
 	{"sync-failure", failedRedeployFailsTheSync},
 	{"sync-volumes", syncKeepsVolumes},
 	{"sync-files", syncRestartsWhatMountsAChange},
@@ -101,11 +104,6 @@ var scenarios = []scenario{
 	{"protect-needs", whatAProtectedProjectNeedsStays},
 	{"walk", randomWalk},
 }
-
-// needBinary names the scenarios that are about the process or its HTTP server, or
-// that listen on a socket. On the simulator they run in real time, in one dialect.
-// Every other scenario runs in this process, on a fake clock, in each dialect.
-var needBinary = []string{"bare", "scopes", "jobs", "apply-killed", "sets-killed", "plan-killed"}
 
 // A world is an Arcane, and a view of its hosts that does not go through it.
 type world struct {

@@ -85,3 +85,8 @@ func simulatedWorld(t *testing.T, sim *arcanetest.Server, worked *sync.Map) *wor
 		oracle: oracletest.New(map[string]oracletest.Host{"default": host("0"), "nas": host("nas")}), snapshot: host("0"),
 	}
 }
+
+// needBinary names the scenarios that are about the process or its HTTP server, or
+// that listen on a socket. On the simulator they run in real time, in one dialect.
+// Every other scenario runs in this process, on a fake clock, in each dialect.
+var needBinary = []string{"bare", "scopes", "jobs", "apply-killed", "sets-killed", "plan-killed"}

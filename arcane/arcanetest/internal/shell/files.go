@@ -73,6 +73,15 @@ func changeEach(change func(FS, string)) fileTool {
 
 func makeDirectory(files FS, name string) { files.Write(name+"/", "") }
 
+func removeDirectory(files FS, args []string, stdin io.Reader) (string, error) {
+	for _, name := range operands(args) {
+		if info, _ := files.Stat(name); !info.Dir || len(files.List(name)) > 0 {
+			return "", fmt.Errorf("%s: Not an empty directory", name)
+		}
+	}
+	return changeEach(FS.Remove)(files, args, stdin)
+}
+
 func touch(files FS, name string) {
 	content, _ := files.Read(name)
 	files.Write(name, content)

@@ -22,7 +22,8 @@ import (
 // toolbox holds the commands of Arcane's tools image that are simulated. That image's BusyBox is built with almost
 // nothing: it has no echo, cat, chown or [, and its shell has no arithmetic.
 var toolbox = map[string]fileTool{
-	"find": find, "head": head, "mkdir": changeEach(makeDirectory), "mv": move, "rm": changeEach(FS.Remove), "stat": stat, "tar": tarTool,
+	"find": find, "head": head, "mkdir": changeEach(makeDirectory), "mv": move, "rm": changeEach(FS.Remove), "rmdir": removeDirectory,
+	"stat": stat, "tar": tarTool,
 }
 
 var toolboxBuiltins = []string{":", "break", "continue", "exit", "export", "false", "printf", "read", "return", "set", "shift", "test", "true", "unset"}
