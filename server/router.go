@@ -13,6 +13,7 @@ import (
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/auth/guard"
 	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/server/internal/httpstatus"
 )
 
 // router puts the guards ahead of routing, so that they meet every path and
@@ -112,20 +113,8 @@ func (s *Server) decide(approve bool) http.HandlerFunc {
 func reply(w http.ResponseWriter, result []byte, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
-		failure, status := arcane.AsError(err), http.StatusServiceUnavailable
-		switch failure.Code {
-		case arcane.Forbidden:
-			status = http.StatusForbidden
-		case arcane.NotFound:
-			status = http.StatusNotFound
-		case arcane.InvalidParams:
-			status = http.StatusBadRequest
-		case arcane.Conflict:
-			status = http.StatusConflict
-		case arcane.RateLimited:
-			status = http.StatusTooManyRequests
-		}
-		w.WriteHeader(status)
+		failure := arcane.AsError(err)
+		w.WriteHeader(httpstatus.Of(failure))
 		result = arcane.Encode(failure)
 	}
 	_, _ = w.Write(result) // A client that has left needs no answer.

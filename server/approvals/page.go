@@ -17,6 +17,7 @@ import (
 	"github.com/rarcane-go/rarcane/auth"
 	"github.com/rarcane-go/rarcane/auth/oauth"
 	"github.com/rarcane-go/rarcane/policy"
+	"github.com/rarcane-go/rarcane/server/internal/httpstatus"
 )
 
 const (
@@ -141,7 +142,7 @@ func (p *Page) decide(w http.ResponseWriter, r *http.Request, v visitor) {
 	}
 	if _, err := p.cfg.Engine.Resolve(v.Principal, id, verdict); err != nil {
 		failure := arcane.AsError(err)
-		p.showRequest(w, v, id, statusOf(failure), "Your answer was not taken: "+failure.Message+".")
+		p.showRequest(w, v, id, httpstatus.Of(failure), "Your answer was not taken: "+failure.Message+".")
 		return
 	}
 	http.Redirect(w, r, pathOf(id), http.StatusSeeOther)
@@ -155,7 +156,7 @@ func (p *Page) fail(w http.ResponseWriter, v visitor, err error) {
 	case arcane.Forbidden:
 		p.render(w, http.StatusForbidden, "no-scope", v.frame("You may not approve"))
 	default:
-		p.notice(w, statusOf(failure), v.frame("That did not work"), failure.Message)
+		p.notice(w, httpstatus.Of(failure), v.frame("That did not work"), failure.Message)
 	}
 }
 
@@ -163,21 +164,4 @@ func (p *Page) fail(w http.ResponseWriter, v visitor, err error) {
 func (p *Page) failInside(w http.ResponseWriter, err error) {
 	p.cfg.Log.Error("the approval page failed", zap.Error(err))
 	p.notice(w, http.StatusServiceUnavailable, frame{Title: "That did not work"}, "Try again. If it keeps failing, rarcane's log has the cause.")
-}
-
-func statusOf(failure *arcane.Error) int {
-	switch failure.Code {
-	case arcane.Forbidden:
-		return http.StatusForbidden
-	case arcane.NotFound:
-		return http.StatusNotFound
-	case arcane.Conflict:
-		return http.StatusConflict
-	case arcane.InvalidParams:
-		return http.StatusBadRequest
-	case arcane.RateLimited:
-		return http.StatusTooManyRequests
-	default:
-		return http.StatusServiceUnavailable
-	}
 }

@@ -94,12 +94,12 @@ func TestTheLinkShowsNothingAndGrantsNothing(t *testing.T) {
 	s := start(t, "")
 	link, stranger := s.ask(stop), s.browser()
 	id := link[strings.LastIndex(link, "/")+1:]
-	real, invented := stranger.Get(link), stranger.Get(s.origin+"/approve/ap-invented")
-	if want(t, real, http.StatusOK, "Sign in"); strings.ReplaceAll(real.Body, id, "ap-invented") != invented.Body {
-		t.Errorf("a real link shows %s", real.Text())
+	genuine, invented := stranger.Get(link), stranger.Get(s.origin+"/approve/ap-invented")
+	if want(t, genuine, http.StatusOK, "Sign in"); strings.ReplaceAll(genuine.Body, id, "ap-invented") != invented.Body {
+		t.Errorf("a real link shows %s", genuine.Text())
 	}
-	if policy := real.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "frame-ancestors 'none'") || !strings.HasPrefix(policy, "default-src 'none'") || real.Header.Get("Cache-Control") != "no-store" {
-		t.Errorf("the headers are %v", real.Header)
+	if policy := genuine.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "frame-ancestors 'none'") || !strings.HasPrefix(policy, "default-src 'none'") || genuine.Header.Get("Cache-Control") != "no-store" {
+		t.Errorf("the headers are %v", genuine.Header)
 	}
 	want(t, stranger.Post(link, answer(s.signIn("me").Get(link), "approve")), http.StatusForbidden, "signed out")
 	want(t, stranger.Post(s.origin+"/approve/sign-in", url.Values{"token": {"wrong"}}), http.StatusForbidden, "not known")

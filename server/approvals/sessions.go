@@ -4,8 +4,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -33,19 +31,15 @@ type session struct {
 
 type sessions struct {
 	mu   sync.Mutex
-	file statefile.File[[]session]
+	file *statefile.File[[]session]
 	all  []session // oldest first
 }
 
 func openSessions(stateDir string, log *zap.Logger) (*sessions, error) {
-	s := &sessions{file: statefile.File[[]session]{Path: filepath.Join(stateDir, "approvers.json"), Version: 1}}
-	var err error
-	if s.all, err = s.file.Load(); errors.Is(err, statefile.ErrDamaged) {
-		log.Warn("everyone must sign in to the approval page again", zap.Error(err))
-	} else if err != nil {
-		return nil, err
-	}
-	return s, nil
+	file, all, err := statefile.Open[[]session](stateDir, "approvers", 1, func(damage error) {
+		log.Warn("everyone must sign in to the approval page again", zap.Error(damage))
+	})
+	return &sessions{file: file, all: all}, err
 }
 
 func digest(text string) string {

@@ -44,7 +44,7 @@ type Config struct {
 type Monitor struct {
 	cfg     Config
 	journal journal.Dir
-	file    statefile.File[state]
+	file    *statefile.File[state]
 	state   state
 	rounds  int
 	// storageNoted keeps a full disk from adding a line to the log in every round.
@@ -60,14 +60,13 @@ type state struct {
 
 // New returns a monitor that goes on where the last one stopped.
 func New(cfg Config) (*Monitor, error) {
-	m := &Monitor{cfg: cfg, journal: journal.Dir(cfg.StateDir), storageNoted: rate.Sometimes{Interval: time.Hour}}
-	m.file = statefile.File[state]{Path: filepath.Join(cfg.StateDir, "monitor", "state.json"), Version: 1}
-	stored, err := m.file.Load()
-	if errors.Is(err, statefile.ErrDamaged) {
-		cfg.Log.Warn("the monitor starts afresh, and will tell of present faults again", zap.Error(err))
-	} else if err != nil {
+	file, stored, err := statefile.Open[state](filepath.Join(cfg.StateDir, "monitor"), "state", 1, func(damage error) {
+		cfg.Log.Warn("the monitor starts afresh, and will tell of present faults again", zap.Error(damage))
+	})
+	if err != nil {
 		return nil, err
 	}
+	m := &Monitor{cfg: cfg, file: file, journal: journal.Dir(cfg.StateDir), storageNoted: rate.Sometimes{Interval: time.Hour}}
 	m.state = state{faults{}, map[string]inventory{}}
 	maps.Copy(m.state.Faults, stored.Faults)
 	maps.Copy(m.state.Containers, stored.Containers)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -35,7 +34,7 @@ type Outbox struct {
 	posted chan struct{}
 
 	mu    sync.Mutex
-	file  statefile.File[outboxState]
+	file  *statefile.File[outboxState]
 	state outboxState
 }
 
@@ -49,11 +48,11 @@ type outboxState struct {
 // called for each attempt that fails.
 func OpenOutbox(sender *Sender, stateDir string, log *zap.Logger, failed func()) (*Outbox, error) {
 	o := &Outbox{sender: sender, log: log, failed: failed, posted: make(chan struct{}, 1)}
-	o.file = statefile.File[outboxState]{Path: filepath.Join(stateDir, "outbox.json"), Version: 1}
 	var err error
-	if o.state, err = o.file.Load(); errors.Is(err, statefile.ErrDamaged) {
-		log.Warn("the notifications that were waiting are lost", zap.Error(err))
-	} else if err != nil {
+	o.file, o.state, err = statefile.Open[outboxState](stateDir, "outbox", 1, func(damage error) {
+		log.Warn("the notifications that were waiting are lost", zap.Error(damage))
+	})
+	if err != nil {
 		return nil, err
 	}
 	if o.state.Taken == nil {
