@@ -45,8 +45,11 @@ func (p Place) Key() string {
 // "server/name", or "server/all" when e stands for the whole server.
 func (e Environment) Ref() string {
 	name := e.Name
-	if e.ID == arcane.LocalEnv {
+	switch {
+	case e.ID == arcane.LocalEnv:
 		name = "default"
+	case e.ID != "" && (name == "default" || name == "all" || name == arcane.LocalEnv):
+		name = e.ID // As an envId, its name would mean another host.
 	}
 	if e.Server == "" {
 		return name
