@@ -113,8 +113,8 @@ func noSuchApproval() *arcane.Error {
 	return arcane.Errorf(arcane.NotFound, "no request for approval with that id is waiting").WithHint("It may have expired or been decided. Run: rarcane approvals list")
 }
 
-// MaxReasonLength is the most characters that a Verdict's Reason may have.
-const MaxReasonLength = 500
+// maxReasonLength is the most characters that a Verdict's Reason may have.
+const maxReasonLength = 500
 
 // A Verdict is a person's decision on a request for approval.
 type Verdict struct {
@@ -200,8 +200,8 @@ func (r *request) mayDecide(reason string) error {
 	if !r.who.Scopes.Has(auth.Approve) {
 		return lacksScope(r.who, auth.Approve)
 	}
-	if utf8.RuneCountInString(reason) > MaxReasonLength {
-		return arcane.Errorf(arcane.InvalidParams, "the reason is over the limit of %d characters", MaxReasonLength).WithHint("Shorten it.")
+	if utf8.RuneCountInString(reason) > maxReasonLength {
+		return arcane.Errorf(arcane.InvalidParams, "the reason is over the limit of %d characters", maxReasonLength).WithHint("Shorten it.")
 	}
 	return nil
 }

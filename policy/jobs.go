@@ -52,7 +52,7 @@ func (r *request) workAndFinish(ctx context.Context, work func(context.Context) 
 		}
 	}()
 	result, err := r.guarded(ctx, work)
-	// A read that was cut off may have an error or half an answer. Neither says why.
+	// A read that was cancelled because it could not become a job answers with that reason.
 	if refusal, ok := errors.AsType[*arcane.Error](context.Cause(ctx)); ok {
 		return r.finish(nil, refusal)
 	}

@@ -27,8 +27,8 @@ type request struct {
 	who    auth.Principal
 	call   Call
 	start  time.Time
-	// These are the rules in force when the call came, so that a reload cannot
-	// have half of it judged by each file.
+	// These are the rules that were in force when the call came. They judge the whole
+	// call, even if the policy file is reloaded meanwhile.
 	rules       *rules.Set
 	callerRules *rules.Caller
 

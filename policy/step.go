@@ -77,7 +77,7 @@ func (s *step) session(ctx context.Context) (*catalog.Session, error) {
 		HelperImage: cfg.HelperImage, Caller: caller, Fleet: servers, Engine: s.request, Outbound: s.engine.outbound,
 	}
 	if s.op.Class != catalog.Read && !cfg.DryRun && !s.explaining {
-		session.Look = func() *arcane.Writer { return s.client().Writer(func(string) {}) }
+		session.Look = s.client().Writer(func(string) {})
 	}
 	return session, nil
 }
@@ -139,7 +139,7 @@ func (s *step) requestLines() (lines []string, err error) {
 
 // shown returns the facts to which consent for the step is bound.
 func (s *step) shown() consent.Shown {
-	lines, _ := s.requestLines() // Run reports a request that cannot be sent, unless Arcane has been upgraded.
+	lines, _ := s.requestLines() // If this Arcane cannot take a request, Run will say so.
 	return consent.Describe(s.op, s.change, lines)
 }
 
@@ -203,7 +203,8 @@ func (s *step) run(ctx context.Context) (jsontext.Value, error) {
 // say adds a line to the call's progress.
 func (r *request) say(line string) { r.job.Say(r.mask().Text(ansi.Strip(line))) }
 
-// explainFailure makes the error of a step's Run true of the step as a whole.
+// explainFailure adds to the error of a step's Run what the caller must know: how to
+// find out an unknown outcome, and that the step had already changed something.
 func (s *step) explainFailure(failure *arcane.Error) *arcane.Error {
 	findOut := s.change.FindOut
 	switch {

@@ -37,7 +37,7 @@ func dropSlowReaders(next http.Handler) http.Handler {
 type patientWriter struct{ http.ResponseWriter }
 
 func (w patientWriter) extend() {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writePatience)) // The write tells if the connection is gone.
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writePatience)) // If the connection is gone, the next write fails.
 }
 
 func (w patientWriter) Write(p []byte) (int, error) {

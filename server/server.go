@@ -103,7 +103,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
 		ErrorLog:          errorLog,
-		// Or net/http would answer "OPTIONS *" ahead of the guards.
+		// Otherwise net/http would answer "OPTIONS *" ahead of the guards.
 		DisableGeneralOptionsHandler: true,
 	}
 	if s.cert.Load() != nil {

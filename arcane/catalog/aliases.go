@@ -50,8 +50,6 @@ type (
 	Decision = op.Decision
 	// A PlanRequest asks the engine to run several calls on one consent.
 	PlanRequest = op.PlanRequest
-	// A PlannedCall is one call of a plan.
-	PlannedCall = op.PlannedCall
 	// A PlanSummary is a plan's row in a list.
 	PlanSummary = op.PlanSummary
 )
@@ -63,7 +61,6 @@ const (
 	KindVolume         = op.KindVolume
 	KindNetwork        = op.KindNetwork
 	KindImage          = op.KindImage
-	KindBackup         = op.KindBackup
 	KindSync           = op.KindSync
 	KindRepository     = op.KindRepository
 	KindRegistry       = op.KindRegistry

@@ -161,11 +161,12 @@ func (w *jsonWalker) members(p place) error {
 		if err != nil {
 			return err
 		}
-		if namesVariable {
+		switch {
+		case namesVariable:
 			value = place{kind: variable, name: s}
-		} else if key == "location" { // Arcane's validation errors echo the request
+		case key == "location": // Arcane's validation errors echo the request
 			value = place{kind: opaque}
-		} else if key == "path" || key == "relativePath" {
+		case key == "path" || key == "relativePath":
 			w.file = s
 		}
 	}

@@ -76,7 +76,7 @@ func (g Guard) refuse(w http.ResponseWriter, r *http.Request, status int, reason
 	g.Log.Warn("request refused", append(more, zap.String("reason", string(reason)), zap.Stringer("peer", Peer(r)), zap.String("setting", setting))...)
 	w.Header().Set("Content-Type", "application/json")
 	if r.ContentLength != 0 {
-		w.Header().Set("Connection", "close") // or net/http would read the body before it answers
+		w.Header().Set("Connection", "close") // Otherwise net/http would read the body before it answers.
 	}
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, `{"jsonrpc":"2.0","error":{"code":-32000,"message":"`+http.StatusText(status)+`"},"id":null}`+"\n")

@@ -113,7 +113,7 @@ func (s *Server) consent(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	// A browser can seal what it likes for itself, so this is checked again.
+	// The seal's key is the browser's own cookie, so a browser can forge its own form. Hence this second check.
 	if !secretSyntax().MatchString(request.Challenge) {
 		return errStale
 	}

@@ -96,7 +96,7 @@ func (s *Server) denied(request store.Request, hint, format string, args ...any)
 }
 
 func (s *Server) providerFailure(request store.Request, cause error) *refusal {
-	// Not 502, which some proxies replace with a page of their own.
+	// The status is 503, because some proxies replace a 502 with a page of their own.
 	f := &refusal{
 		status: http.StatusServiceUnavailable, code: "temporarily_unavailable", title: "Sign-in is unavailable", cause: cause,
 		why:  s.provider.name() + " could not be reached, or its answer could not be used.",

@@ -40,7 +40,7 @@ func (s *Server) allowed(user store.User) auth.Scopes {
 	return cmp.Or(s.cfg.Granted(callerName(user)), usual)
 }
 
-// common returns the scopes that both sets hold. It names Metrics only without Read.
+// common returns the scopes that both sets hold. It leaves out Metrics where Read implies it.
 func common(a, b auth.Scopes) auth.Scopes {
 	both := a.Implied() & b.Implied()
 	if both&auth.Read != 0 {

@@ -71,7 +71,7 @@ func (s *Server) route(allow limit, next handler, tell func(http.ResponseWriter,
 	noted := rate.Sometimes{Interval: time.Minute}
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		// Not no-referrer, under which a browser posts the consent with "Origin: null".
+		// Under no-referrer, a browser would post the consent with "Origin: null".
 		w.Header().Set("Referrer-Policy", "same-origin")
 		where := []zap.Field{zap.String("route", r.URL.Path), zap.Stringer("peer", guard.Peer(r))}
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
@@ -131,8 +131,8 @@ func checkOnce(params url.Values) error {
 	return nil
 }
 
-// checkResource takes no resource as ours, and forgives the origin alone, a
-// trailing slash, or the query with which a client chooses its tools.
+// checkResource refuses a request for another server's resource. It accepts no resource
+// at all, our origin alone, a trailing slash, and the query with which a client chooses its tools.
 func (s *Server) checkResource(params url.Values) *refusal {
 	for _, given := range params["resource"] {
 		given, _, _ = strings.Cut(given, "?")

@@ -97,7 +97,7 @@ func (s *Server) redeemCode(tx store.Tx, client string, form url.Values) (exchan
 	case cmp.Or(form.Get("redirect_uri"), code.RedirectURI) != code.RedirectURI:
 		return exchange{}, refuse("invalid_grant", "The redirect_uri is not the one that the code was sent to.")
 	case code.SpentOn != "":
-		// Only now, or whoever saw a code in a log could sign its owner out.
+		// Reuse is checked after the verifier. Otherwise whoever saw a code in a log could sign its owner out.
 		return exchange{
 			grant:      store.Grant{ID: code.SpentOn, User: code.User},
 			revocation: refuse("invalid_grant", "The code was used twice, so its tokens are revoked. Sign in again."),

@@ -95,9 +95,9 @@ func (s *sessions) reserve(caller string) (release func(), ok bool) {
 	}, true
 }
 
-// idlestSession returns the session that gives way to caller's new one, or nil. It is
-// one of whoever holds the most, so that a flood costs no one else theirs and
-// cannot keep them out.
+// idlestSession returns the session that gives way to caller's new one, or nil. It belongs
+// to the caller who holds the most sessions, so that one caller's flood neither ends
+// the sessions of others nor keeps them out.
 func (s *sessions) idlestSession(caller string) (idlest *mcp.ServerSession) {
 	held, most := map[string]int{}, 0
 	for _, use := range s.open {

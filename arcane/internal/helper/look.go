@@ -13,9 +13,8 @@ func Look(ctx context.Context, s *op.Session, subject string, job Job) (lines []
 	for i := range job.Mounts {
 		job.Mounts[i].Write = false
 	}
-	w := s.Look()
-	err = Do(ctx, s, w, "a preview", subject, func(k *Work) error {
-		lines, err = k.Run(ctx, w, job)
+	err = Do(ctx, s, s.Look, "a preview", subject, func(k *Work) error {
+		lines, err = k.Run(ctx, s.Look, job)
 		return err
 	})
 	return lines, err

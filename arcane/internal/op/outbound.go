@@ -17,7 +17,8 @@ import (
 type Outbound struct {
 	Registries *registryclient.Client
 
-	checks    []urlcheck.Check
+	// checks is a pointer so that a Session stays comparable, as it was released.
+	checks    *[]urlcheck.Check
 	transport http.RoundTripper
 }
 
@@ -28,12 +29,15 @@ func NewOutbound(checks []urlcheck.Check, registryHosts []string, transport http
 		direct := http.DefaultTransport.(*http.Transport).Clone()
 		direct.Proxy, transport = nil, direct
 	}
-	return Outbound{Registries: registryclient.New(registryHosts, transport), checks: checks, transport: transport}
+	return Outbound{Registries: registryclient.New(registryHosts, transport), checks: &checks, transport: transport}
 }
 
 // ChecksOf returns the declared checks of a project in the session's environment.
 func (s *Session) ChecksOf(project string) []urlcheck.Check {
-	return Filter(s.Outbound.checks, func(c urlcheck.Check) bool {
+	if s.Outbound.checks == nil {
+		return nil
+	}
+	return Filter(*s.Outbound.checks, func(c urlcheck.Check) bool {
 		return loader.NormalizeProjectName(c.Project) == loader.NormalizeProjectName(project) && s.Env.isCalled(c.Env)
 	})
 }

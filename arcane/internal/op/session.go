@@ -24,9 +24,9 @@ type Session struct {
 	StateDir string
 	// HelperImage replaces Arcane's tools image for helper containers, if it is set.
 	HelperImage string
-	// Look returns the Writer with which a preview may run a read-only helper; see
+	// Look is the Writer with which a preview may run a read-only helper; see
 	// helper.Look. It is nil in a read, and when the operator has turned writes off.
-	Look   func() *arcane.Writer
+	Look   *arcane.Writer
 	Caller Caller
 	// Engine is nil in a session that package policy did not make.
 	Engine   Engine

@@ -21,7 +21,7 @@ type Arguments struct {
 
 // A Route says where one call goes.
 type Route struct {
-	// Server is the one that the call talks to. Of several, it is the first.
+	// Server is the one that the call talks to, or the first of them if it covers several.
 	Server *Server
 	// Arguments are the call's, without any server's name in them. EnvID is empty
 	// for an operation that takes none.
@@ -116,7 +116,7 @@ func (r Route) Check() error {
 	return r.caller.Outside("server " + r.Server.publicName()).Err()
 }
 
-// Ref returns an envId that leads the same way again, for a call whose environment has not been found.
+// Ref returns an envId that would give this route again. It is for a call whose environment has not been looked up.
 func (r Route) Ref() string {
 	switch {
 	case r.Server == nil || r.coversAll:

@@ -86,8 +86,8 @@ func (sv *Server) roster(ctx context.Context) ([]catalog.Environment, error) {
 	wasDown := time.Since(sv.failed) < downFor
 	sv.mu.Unlock()
 
-	// Patience leaves out the time in our own queue. But a silent server keeps that
-	// queue from moving, so there is a plain limit too.
+	// WithPatience does not count the time that a request waits in our own queue. A
+	// silent server keeps that queue from moving, so there is an overall timeout too.
 	limit := 2 * rosterWait
 	if wasDown {
 		limit = downRosterWait

@@ -116,8 +116,9 @@ func (h *Holder) Add(ctx context.Context, name Name) error {
 
 // take waits for one lock, and reports whether another holder has had it since the given time.
 //
-// The file's text is "held", and then the time of its release. That spares most
-// writes a second round of reads, and a holder that died leaves no time.
+// The file holds the word "held" while the lock is taken, and afterwards the time of
+// its release. An early enough time spares the write a second round of reads. If the
+// word is still there, the last holder died, and the lock counts as used.
 func (h *Holder) take(ctx context.Context, name Name, since time.Time) (used bool, err error) {
 	if err := os.MkdirAll(h.dir, 0o700); err != nil {
 		return false, err

@@ -17,7 +17,7 @@ import (
 // A Status says where a plan or a step stands.
 type Status string
 
-// Running and Done are of both. The others are in the order of plans, then steps.
+// Running and Done apply to plans and steps, the second group only to plans, and the third only to steps.
 const (
 	Running Status = "running"
 	Done    Status = "done"
