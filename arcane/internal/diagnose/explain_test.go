@@ -68,6 +68,9 @@ func TestACrashIsReadFromItsLog(t *testing.T) {
 		{"repeats are folded", crash(repeated(9, "2026-03-01 11:50:0#.000 UTC [#] worker failed")...), "web unknown likely", []string{`"evidence":["[8] worker failed"]`}},
 		{"a long line is cut around its error", crash(strings.Repeat("x ", 400) + "EROFS: read-only file system" + strings.Repeat(" y", 400)), "web read_only_filesystem sure", []string{"x EROFS: read-only"}},
 		{"a secret in the evidence", of(exited("web", 1).env("API_TOKEN=CANARY-token").logs("error: open /keys/CANARY-token: permission denied")), "web permission_denied sure", nil},
+		{"a mounted file is rejected", of(exited("web", 1).logs("error: /etc/app.yml: yaml: line 3: did not find expected key").with(func(s *specimen) {
+			s.Mounts = []Mount{{Source: "/stacks/app/other.yml", Destination: "/etc/other.yml"}, {Source: "/stacks/app/conf/site.yml", Destination: "/etc/app.yml"}}
+		})), "web bad_config sure", []string{`"subaction":"file"`, `"params":{"path":"conf/site.yml"}`}},
 		{"a foreign image", crash("exec /entrypoint.sh: exec format error").and(func(l *lab) { l.imageBuiltOn = "arm64" }), "web wrong_architecture sure", []string{"arm64"}},
 		{"a script with no first line", crash("exec /entrypoint.sh: exec format error"), "web bad_command sure", nil},
 		{"a foreign program in a native image", crash("exec /usr/bin/agent: exec format error"), "web wrong_architecture likely", nil},

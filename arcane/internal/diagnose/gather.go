@@ -2,7 +2,9 @@ package diagnose
 
 import (
 	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane"
 	"github.com/rarcane-go/rarcane/arcane/internal/diagnose/fault"
@@ -93,12 +95,28 @@ func (q *inquiry) causeOf(c *Container, found *finding) Cause {
 	cause := Cause{
 		Env: q.Env, Project: c.Project, Service: c.Service, Container: c.Name, Code: found.code, Confidence: Likely,
 		Summary:  c.label() + " " + cmp.Or(found.summary, found.code.Summary()),
-		Evidence: evidence(q.Mask, found.evidence), NextCall: cmp.Or(found.next, q.usualRead(c, found.code)),
+		Evidence: evidence(q.Mask, found.evidence), NextCall: cmp.Or(found.next, q.readOfRejectedFile(c, found), q.usualRead(c, found.code)),
 	}
 	if found.sure {
 		cause.Confidence = Sure
 	}
 	return cause
+}
+
+// readOfRejectedFile returns the call that shows the project's file which a program rejects, if the
+// evidence names one that it mounts. The path in the call is the mount's, and never the log's.
+func (q *inquiry) readOfRejectedFile(c *Container, found *finding) *arcane.NextCall {
+	project := q.projects[c.Project]
+	if found.code != fault.BadConfig || project == nil {
+		return nil
+	}
+	for _, m := range c.Mounts {
+		inside, ours := strings.CutPrefix(m.Source, project.Folder+"/")
+		if ours && project.Folder != "" && mountsOneFile(m) && strings.Contains(strings.Join(found.evidence, " "), path.Base(m.Destination)) {
+			return q.call("project.file", c.Project).With(map[string]string{"path": inside})
+		}
+	}
+	return nil
 }
 
 // usualRead returns the read that comes next where no fix is certain.

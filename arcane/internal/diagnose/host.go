@@ -148,6 +148,8 @@ type Check struct {
 
 // A Project is a Compose project that Arcane manages.
 type Project struct {
+	// Folder is where Arcane keeps its files.
+	Folder       string
 	ID, Name     string
 	ServiceCount int
 	// Images are those that its files name.

@@ -124,7 +124,7 @@ func (l lab) snapshot() (*Host, *Definition, map[*Container]*specimen) {
 			definition.Services = append(definition.Services, Service{Name: c.Service, Image: c.Image})
 		}
 	}
-	project := &Project{ID: "p1", Name: "app", ServiceCount: len(definition.Services), Touched: now.Add(-time.Hour)}
+	project := &Project{Folder: "/stacks/app", ID: "p1", Name: "app", ServiceCount: len(definition.Services), Touched: now.Add(-time.Hour)}
 	if l.failedDeploy != "" {
 		project.FailedDeploy = &Failure{now.Add(-time.Minute), l.failedDeploy}
 	}

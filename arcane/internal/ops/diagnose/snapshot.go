@@ -69,7 +69,7 @@ func (v *visit) fillHost() {
 			continue
 		}
 		taken[p.Name] = true
-		project := &diagnose.Project{ID: p.ID, Name: p.Name, ServiceCount: p.ServiceCount, Touched: parseTime(p.Updated)}
+		project := &diagnose.Project{ID: p.ID, Name: p.Name, Folder: p.Path, ServiceCount: p.ServiceCount, Touched: parseTime(p.Updated)}
 		for _, image := range p.UpdateInfo.Images {
 			project.Images = append(project.Images, inventory.FamiliarRef(image))
 		}

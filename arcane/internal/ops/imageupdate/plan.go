@@ -16,7 +16,7 @@ import (
 type planParams struct {
 	Level    string   `json:"level" doc:"how far a service may move; below 1.0 a new minor counts as major" enum:"digest,patch,minor,major" default:"minor"`
 	MinAge   string   `json:"minAge" doc:"how old an image must be, in days or as in 12h; 0 is off" default:"3d" max:"20"`
-	Services []string `json:"services" doc:"with id, only these; naming one also takes a version that failed, a pinned image or a database's major" max:"100"`
+	Services []string `json:"services,omitempty" doc:"with id, only these; naming one also takes a version that failed, a pinned image or a database's major" max:"100"`
 }
 
 // minAge takes a bare number for days.
