@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,7 +89,9 @@ func (d *Draft) measure(mounts []*mount, run func(helper.Job) ([]string, error))
 	if len(mounts) == 0 {
 		return nil
 	}
-	job := helper.Job{Script: measureScript, Env: d.filesEnv(func(*mount) bool { return true }), Prints: true}
+	// A read-only mount that no container has cannot be measured by itself, since it may not exist.
+	notWithFiles := func(m *mount) bool { return m.inUse || !d.goesWithFiles(m) }
+	job := helper.Job{Script: measureScript, Env: d.filesEnv(notWithFiles), Prints: true}
 	for i, m := range mounts {
 		name := strconv.Itoa(i)
 		if m.Kind == ProjectFiles {
@@ -108,12 +111,15 @@ func (d *Draft) measure(mounts []*mount, run func(helper.Job) ([]string, error))
 		switch {
 		case found[i].kind == "other":
 			m.leftOut = isSocket
-		case m.Kind == ProjectFiles && found[i].entries == 0:
-			m.leftOut = isAbsent
 		case m.isPath():
 			m.Kind = Kind(found[i].kind)
 		}
 		d.setSize(m, found[i].size)
+	}
+	// tar refuses to pack nothing. The compose file and .env are saved without it.
+	hasMountedFiles := slices.ContainsFunc(d.mounts, func(m *mount) bool { return m.Name != "." && m.inUse && d.goesWithFiles(m) })
+	if mounts[0].Kind == ProjectFiles && found[0].entries == 0 && !hasMountedFiles {
+		mounts[0].leftOut = isAbsent
 	}
 	return nil
 }

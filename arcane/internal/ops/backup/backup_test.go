@@ -235,3 +235,20 @@ func TestARestoreRemovesServicesThatTheSetDoesNotHave(t *testing.T) {
 		}
 	})
 }
+
+func TestAReadOnlyFileIsSavedThoughTheFolderHasNothingElse(t *testing.T) {
+	for _, before := range []string{"project.restart", "project.down"} {
+		onBench(t, policytest.Options{}, func(b bench) {
+			compose := "services: {web: {image: '" + arcanetest.Image + "', volumes: ['./site.conf:/etc/site.conf:ro']}}"
+			b.want("done", `project.create {"name":"app","composeContent":"`+compose+`","files":{"site.conf":"listen 80"}}`)
+			b.want("done", "project.up app")
+			b.want("done", before+` app {"confirm":true}`)
+			b.want("done", `project.backup app {"confirm":true}`)
+			b.want("done", `project.destroy app {"removeFiles":true,"confirm":true}`)
+			b.want("done", `project.restore app {"backupId":"latest","settle":1,"confirm":true}`)
+			if text, _ := b.host.ProjectFile("app", "site.conf"); text != "listen 80" {
+				t.Errorf("after %s, the file came back as %q", before, text)
+			}
+		})
+	}
+}
