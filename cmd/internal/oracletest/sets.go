@@ -62,6 +62,9 @@ func setAllows(t *trial, s step, c change) bool {
 		return deployAllows(t, s, c)
 	}
 	inside, isProjects := s.inside(t, c.name)
+	if inside == ".env" && t.after.ProjectFiles[c.name] == "" && createAllows(t, s, c) {
+		return true // Arcane gives every new project one.
+	}
 	return isProjects && slices.ContainsFunc(s.names("restores"), func(name string) bool {
 		return name == "." || isWithin("./"+inside, name) || name == "the project's files" && c.verb != removed
 	})

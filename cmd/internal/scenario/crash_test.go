@@ -57,16 +57,16 @@ func (w *world) killAfter(t *testing.T, writes int32, home, call string) bool {
 func killedBackupIsPutRight(t *testing.T, w *world) {
 	home, volumes := t.TempDir(), w.local.Volumes()
 	d := w.serve(t, setup{home: home})
-	d.deploy("notes", service("volumes: ['data:/data']")+"volumes:\n  data:\n")
-	check(t, w.local.WriteVolumeFile("notes_data", "todo", "milk"))
+	d.deploy("chores", service("volumes: ['data:/data']")+"volumes:\n  data:\n")
+	check(t, w.local.WriteVolumeFile("chores_data", "todo", "milk"))
 	d.kill()
 	calls := []string{
-		`project.backup notes {"confirm":true}`, `project.test-restore notes {"backupId":"latest","settle":1}`,
-		`project.restore notes {"backupId":"latest","settle":1,"confirm":true}`,
+		`project.backup chores {"confirm":true}`, `project.test-restore chores {"backupId":"latest","settle":1}`,
+		`project.restore chores {"backupId":"latest","settle":1,"confirm":true}`,
 	}
 	if w.sim != nil {
 		equal(t, "killed while copying", w.killAfter(t, 5, home, calls[0]), true)
-		w.wantState(t, "notes-app-1", "exited")
+		w.wantState(t, "chores-app-1", "exited")
 		w.wantPutRight(t, home)
 		return
 	}
@@ -77,7 +77,7 @@ func killedBackupIsPutRight(t *testing.T, w *world) {
 		}
 		t.Logf("%s was killed after each of its %d writes", strings.Fields(call)[0], writes-1)
 	}
-	w.serve(t, setup{home: home}).forget("notes", volumes)
+	w.serve(t, setup{home: home}).forget("chores", volumes)
 }
 
 // wantPutRight starts a daemon, and repeats a restore if status says that one was cut short.
@@ -91,9 +91,9 @@ func (w *world) wantPutRight(t *testing.T, home string) {
 	})
 	wantNoLeftovers(t, w.local)
 	if next := d.read("status").Get("unfinished.0.nextCall"); next.Exists() {
-		d.do(`project.restore notes {"backupId":%s,"settle":1,"confirm":true}`, next.Get("params.backupId").Str).Want(t, "done")
+		d.do(`project.restore chores {"backupId":%s,"settle":1,"confirm":true}`, next.Get("params.backupId").Str).Want(t, "done")
 	}
-	w.wantState(t, "notes-app-1", "running")
-	wantVolumeFiles(t, w.local, "notes_data", map[string]string{"todo": "milk"})
+	w.wantState(t, "chores-app-1", "running")
+	wantVolumeFiles(t, w.local, "chores_data", map[string]string{"todo": "milk"})
 	equal(t, "still reported", d.read("status").Get("unfinished").Exists(), false)
 }
