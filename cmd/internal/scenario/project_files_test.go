@@ -59,7 +59,7 @@ func filesAreReadMasked(t *testing.T, w *world) {
 		check(t, w.local.WriteProjectFile("shelf", path, content))
 		check(t, w.local.WriteVolumeFile("shelf_data", path, content))
 	}
-	equal(t, "the files", texts(d.read("project.files shelf").Get("items.#.path")), []string{"compose.yaml", "conf", "conf/app.yaml", "logo.png", "long.txt"})
+	equal(t, "the files", texts(d.read("project.files shelf").Get("items.#.path")), []string{"compose.yaml", "conf", "logo.png", "long.txt", "conf/app.yaml"})
 	equal(t, "one folder", texts(d.read(`project.files shelf {"path":"conf"}`).Get("items.#.path")), []string{"conf/app.yaml"})
 
 	reader := d.as("reader", "read")

@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"strings"
 
@@ -26,7 +27,8 @@ type fileRow struct {
 	Size int64  `json:"size,omitzero"`
 }
 
-func (r fileRow) Key() string { return r.Path }
+// Key puts the upper levels first, so that a folder of data does not fill the first page.
+func (r fileRow) Key() string { return fmt.Sprintf("%04d %s", strings.Count(r.Path, "/"), r.Path) }
 
 func listProjectFiles(ctx context.Context, s *op.Session, ref string, p listParams) ([]op.Record[fileRow], error) {
 	st, err := stack.Read(ctx, s, ref)
