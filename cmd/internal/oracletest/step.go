@@ -148,6 +148,9 @@ func isByProduct(c change, promises []promise) bool {
 	})
 }
 
+// supersededBy says which later promise of the same step hides whether one was kept.
+var supersededBy = map[string]string{"stops": "starts", "restarts": "removes"}
+
 // unkept returns the promises that the host does not bear out, but for those about a thing that a later step acts on.
 func (s step) unkept(t *trial, later []step) (faults []string) {
 	if updated := t.result.Get("updated"); s.operation == "container.update" && !updated.Bool() {
@@ -160,10 +163,10 @@ func (s step) unkept(t *trial, later []step) (faults []string) {
 	promises := s.promises(t)
 	for _, p := range promises {
 		same := func(other promise) bool { return other.kind == p.kind && other.name == p.name }
-		startedAgain := p.key == "stops" && slices.ContainsFunc(promises, func(other promise) bool { return same(other) && other.key == "starts" })
+		superseded := slices.ContainsFunc(promises, func(other promise) bool { return same(other) && other.key == supersededBy[p.key] })
 		dropped := s.isUnforeseen() && p.kind == container && containerIsGone(t, p.name)
 		restoredFirst := p.key == "carriesOver" && s.operation == "project.restore"
-		if p.kept != nil && !startedAgain && !dropped && !restoredFirst && !slices.ContainsFunc(overtaken, same) && !p.kept(t, p.name) {
+		if p.kept != nil && !superseded && !dropped && !restoredFirst && !slices.ContainsFunc(overtaken, same) && !p.kept(t, p.name) {
 			faults = append(faults, fmt.Sprintf("%s %s, which the preview has under %q, is not so%s", p.kind, p.name, p.key, t.describe(p)))
 		}
 	}

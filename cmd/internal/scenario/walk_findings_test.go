@@ -47,6 +47,13 @@ func aDroppedMountIsNamed(t *testing.T, w *world) {
 	d.do(`project.update dropped {"composeContent":%s}`, service()).Want(t, "done")
 	d.want("confirmation_required", "project.up dropped", `"leavesBehind":[{"name":"`, `"path":"/state"`)
 	d.destroy("dropped")
+
+	// The backup restarts a container that the deploy then removes.
+	volumes := w.local.Volumes()
+	d.deploy("retired", service()+sibling("old", "volumes: ['data:/data']")+"volumes:\n  data:\n")
+	d.do(`project.apply retired {"composeContent":%s,"backup":true,"settle":1,"confirm":true}`, service()).Want(t, "done", "backupIds", `"leftBehind":[{"name":"retired_data"`)
+	w.wantState(t, "retired-old-1", "gone")
+	d.forget("retired", volumes)
 }
 
 func goingBackKeepsAnIdleNetwork(t *testing.T, w *world) {
