@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +39,7 @@ type Endpoint struct {
 	sessions *sessions
 	// subscribers counts the open subscriptions/listen requests.
 	subscribers atomic.Int64
-	largeReads  chan struct{}
+	largeReads  sync.Map // of a channel, by caller
 	// streams ends the requests that would otherwise stay open for ever.
 	streams    context.Context
 	endStreams context.CancelFunc
@@ -48,7 +49,6 @@ type Endpoint struct {
 func NewEndpoint(engine *policy.Engine, cfg Config, log *zap.Logger) *Endpoint {
 	cfg.MaxBodyBytes = cmp.Or(cfg.MaxBodyBytes, defaultMaxBodyBytes)
 	e := &Endpoint{cfg: cfg, engine: engine, adapters: map[string]*adapter{}, sessions: newSessions(cmp.Or(cfg.MaxSessions, 1000))}
-	e.largeReads = make(chan struct{}, largeReads)
 	e.streams, e.endStreams = context.WithCancel(context.Background())
 	for tools, split := range map[string]bool{"single": false, "split": true} {
 		a := &adapter{cfg: cfg, engine: engine, log: log, caller: callerOverHTTP, listening: e.streams}

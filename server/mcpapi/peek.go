@@ -13,23 +13,27 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rarcane-go/rarcane/auth"
+	"github.com/rarcane-go/rarcane/auth/guard"
 	"github.com/rarcane-go/rarcane/policy"
 )
 
-// Bodies of more than largeBody bytes are read largeReads at a time, so that many
-// at once wait in their sockets and not in memory.
+// A caller's bodies of more than largeBody bytes are read largeReads at a time, so
+// that many at once wait in their sockets and not in memory.
 const (
 	largeBody  = 64 << 10
 	largeReads = 4
 )
 
-func (e *Endpoint) readBody(from io.Reader) ([]byte, error) {
-	head, err := io.ReadAll(io.LimitReader(from, largeBody))
-	if err != nil || len(head) < largeBody {
-		return head, err
+func (e *Endpoint) readBody(r *http.Request, from io.Reader) (head []byte, err error) {
+	if r.ContentLength <= largeBody { // It may be unknown.
+		if head, err = io.ReadAll(io.LimitReader(from, largeBody+1)); err != nil || len(head) <= largeBody {
+			return head, err
+		}
 	}
-	e.largeReads <- struct{}{} // The server's ReadTimeout ends each read that is ahead of this one.
-	defer func() { <-e.largeReads }()
+	found, _ := e.largeReads.LoadOrStore(guard.Caller(r).Name, make(chan struct{}, largeReads))
+	turns := found.(chan struct{})
+	turns <- struct{}{} // The server's ReadTimeout ends each read that is ahead of this one.
+	defer func() { <-turns }()
 	return io.ReadAll(io.MultiReader(bytes.NewReader(head), from))
 }
 
@@ -38,7 +42,7 @@ func (e *Endpoint) readMessage(w http.ResponseWriter, r *http.Request) (message 
 	limit := int64(e.cfg.MaxBodyBytes)
 	body, err := []byte(nil), error(&http.MaxBytesError{Limit: limit})
 	if r.ContentLength <= limit {
-		body, err = e.readBody(http.MaxBytesReader(w, r.Body, limit))
+		body, err = e.readBody(r, http.MaxBytesReader(w, r.Body, limit))
 	}
 	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
 		w.Header().Set("Connection", "close")

@@ -203,6 +203,7 @@ func TestASessionKeepsLittleOfItsInitialize(t *testing.T) {
 
 func TestLargeBodiesAreReadAFewAtATime(t *testing.T) {
 	onTabletop(t, mcpapi.Config{}, func(t *testing.T, top tabletop) {
+		large := strings.Repeat(" ", 100_000) + `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 		var read, answered atomic.Int32
 		finish := make(chan struct{})
 		for range 20 {
@@ -210,7 +211,7 @@ func TestLargeBodiesAreReadAFewAtATime(t *testing.T) {
 			r := httptest.NewRequest(http.MethodPost, "/mcp", body)
 			r.Header = http.Header{"Authorization": {"Bearer a"}, "Content-Type": {"application/json"}}
 			go func() {
-				_, _ = io.WriteString(sender, strings.Repeat(" ", 500_000)+`{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+				_, _ = io.WriteString(sender, large)
 				read.Add(1)
 				<-finish
 				sender.Close()
@@ -222,8 +223,9 @@ func TestLargeBodiesAreReadAFewAtATime(t *testing.T) {
 				}
 			}()
 		}
-		if top.open("b") == "" || read.Load() != 4 {
-			t.Errorf("%d large bodies are in memory, or they held up a small one", read.Load())
+		// They hold up neither a small request nor another caller.
+		if top.open("a") == "" || top.post("b", "", large).Code != http.StatusOK || read.Load() != 4 {
+			t.Errorf("%d large bodies are in memory, or another request failed", read.Load())
 		}
 		close(finish)
 		if synctest.Wait(); answered.Load() != 20 {

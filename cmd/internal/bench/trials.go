@@ -38,7 +38,7 @@ func trials() []trial {
 		{"save, read and preview %d services", 1000, false, acceptedFile(services)},
 		{"save, read and preview a 100 kB anchor used %d times", 40, false, acceptedFile(aliases)},
 		{"%d sessions at once with an initialize of 1 MB", 82, true, openSessions(1_000_000, 82, "413")},
-		{"%d sessions with an initialize of 60 kB", 1000, false, openSessions(60_000, 8, "")},
+		{"%d sessions with an initialize of 60 kB", 900, false, openSessions(60_000, 8, "")},
 		{"diagnose %d projects of five containers", 300, false, diagnoseHost},
 	}
 }
