@@ -44,7 +44,7 @@ func stepsFor(caller int) []step {
 		{operation: "image.pull", params: `"imageName":"` + arcanetest.Image + `"`},
 		{operation: "container.get", id: "nothing-here", code: "not_found"},
 		{operation: "container.list", params: `"limit":"many"`, code: "invalid_params"},
-		{operation: "network.list", code: "connection_failed"},
+		{operation: "vulnerability.list", code: "connection_failed"},
 		{operation: "registry.list", code: "upstream_error"},
 	}
 	if caller == 0 {
@@ -56,7 +56,7 @@ func stepsFor(caller int) []step {
 
 // addFaults breaks the operations that the mix expects to fail.
 func addFaults(sim *arcanetest.Server) {
-	sim.Intercept("network.list", arcanetest.CutAfter(0))
+	sim.Intercept("vulnerability.list", arcanetest.CutAfter(0))
 	sim.Intercept("registry.list", arcanetest.Reply(http.StatusOK, "text/html", "<html>Sign in</html>"))
 }
 
