@@ -57,8 +57,8 @@ type ApplyPreview struct {
 	// Restores is the data that is put back if the change fails.
 	Restores []string `json:"restores,omitempty"`
 	Retags   []string `json:"retags,omitempty"`
-	// MayPin are the services that get their present digest in the files if the change fails.
-	MayPin []string `json:"mayPin,omitempty"`
+	// MayGetDigest are the services that get their present digest in the files if the change fails.
+	MayGetDigest []string `json:"mayGetDigest,omitempty"`
 	// Checks are the declared URLs that must answer afterwards.
 	Checks   []string `json:"checks,omitempty"`
 	Settle   int      `json:"settle,omitzero"`
@@ -130,7 +130,7 @@ func (a *Apply) Prepare(ctx context.Context) (change *op.Change, err error) {
 	for _, check := range a.Session.ChecksOf(a.Name) {
 		preview.Checks = append(preview.Checks, check.Name())
 	}
-	preview.MayPin, preview.Settle, preview.Rollback = a.mayPin(), int(a.Settle.Seconds()), a.promise()
+	preview.MayGetDigest, preview.Settle, preview.Rollback = a.mayGetDigest(), int(a.Settle.Seconds()), a.promise()
 	change.Requests = append(change.Requests, Request(a.Stack, "up", a.options()))
 	change.Preview, change.FindOut, change.Run = preview, a.NextCall("project.get"), a.run
 	a.JudgeFirstDeploy(change)

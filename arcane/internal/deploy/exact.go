@@ -67,8 +67,8 @@ func (a *Apply) checkImages(ids map[string]string) error {
 	return nil
 }
 
-// mayPin returns the services whose digest going back may have to write into the files.
-func (a *Apply) mayPin() (names []string) {
+// mayGetDigest returns the services whose digest going back may have to write into the files.
+func (a *Apply) mayGetDigest() (names []string) {
 	pulled, alreadyMoved := a.pull().Images, moved(a.ran, a.Current, a.plan.images)
 	for _, old := range op.Filter(a.ran, func(old history.Service) bool { return a.PinsImages && !strings.Contains(old.Image, "@") }) {
 		service, _ := a.Current.Service(old.Name)

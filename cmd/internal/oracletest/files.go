@@ -87,7 +87,7 @@ func (s step) addedLines() map[string][]string {
 	return added
 }
 
-// allowsFile reads the keys diff, hiddenChanged, mayPin and deletesFolder.
+// allowsFile reads the keys diff, hiddenChanged, mayGetDigest and deletesFolder.
 func (s step) allowsFile(t *trial, c change) bool {
 	inside, ours := s.inside(t, c.name)
 	if c.kind != file || !ours {
@@ -95,7 +95,7 @@ func (s step) allowsFile(t *trial, c change) bool {
 	}
 	_, inDiff := s.addedLines()[inside]
 	hidden := c.verb == written && s.preview.Get("hiddenChanged").Exists() && (inside == ".env" || inside == composeNames[0])
-	pinned := s.preview.Get("mayPin").Exists() && t.isPinned(s, c)
+	pinned := s.preview.Get("mayGetDigest").Exists() && t.isPinned(s, c)
 	return inDiff || hidden || pinned || c.verb == removed && s.preview.Get("deletesFolder").Exists()
 }
 

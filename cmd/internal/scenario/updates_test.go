@@ -122,6 +122,7 @@ func updateGoesBackUnderPullPolicyAlways(t *testing.T, w *world) {
 	was := w.wantState(t, "eager-app-1", "running").ImageID
 
 	w.release(t, "eager:latest", "echo migrated >/data/schema; sleep 1; exit 1")
+	d.want("preview", `image-update.apply eager {"minAge":0,"dryRun":true}`, `"mayGetDigest":["app"]`)
 	d.want("upstream_error", `image-update.apply eager {"minAge":0,"settle":3,"restoreData":true,"confirm":true}`, `"outcome":"went back"`, `"pinned":"`+good, `"dataRestored":true`)
 	_, migrated := w.local.VolumeFile("eager_data", "schema")
 	equal(t, "the migration's file is there", migrated, false)

@@ -28,11 +28,16 @@ type column struct {
 	whole bool
 }
 
+// remarkKeys hold a sentence that says why, which is no use when it is cut. It gets a line of its own under its row.
+var remarkKeys = []string{"held", "problem", "newer"}
+
 // table prints rows under their keys, and names the columns that did not fit.
 func (s *Screen) table(indent string, rows []gjson.Result) {
 	columns := columnsOf(rows)
-	var dropped []string
+	var dropped, remarks []string
 	if s.IsTerminal() {
+		remarks = remarkKeys
+		columns = slices.DeleteFunc(columns, func(c *column) bool { return slices.Contains(remarks, c.key) })
 		columns, dropped = squeeze(columns, s.Width-len(indent))
 	}
 	for row := range len(rows) + 1 {
@@ -49,6 +54,11 @@ func (s *Screen) table(indent string, rows []gjson.Result) {
 			line = append(line, s.Paint(style, text), strings.Repeat(" ", c.width-displaywidth.String(text)+gap))
 		}
 		fmt.Fprintln(s, strings.TrimRight(strings.Join(line, ""), " "))
+		for _, key := range remarks {
+			if row > 0 && rows[row-1].Get(key).Exists() {
+				fmt.Fprintln(s, indent+"  "+s.Paint(Dim, key+":"), cell(key, rows[row-1].Get(key)))
+			}
+		}
 	}
 	if dropped != nil {
 		fmt.Fprintln(s, indent+s.Paint(Dim, "no room for "+strings.Join(dropped, ", ")+"; --json has all"))
@@ -156,11 +166,11 @@ func tone(key, text string) Style {
 		return Plain
 	}
 	switch strings.ToLower(text) {
-	case "ok", "done", "running", "healthy", "online", "success":
+	case "ok", "done", "running", "healthy", "online", "success", "updated":
 		return Green
 	case "problems", "failed", "unhealthy", "offline", "dead", "error", "restarting", "critical", "refused":
 		return Red
-	case "unknown", "preview", "partially running", "high":
+	case "unknown", "preview", "partially running", "high", "went back":
 		return Yellow
 	}
 	return Plain

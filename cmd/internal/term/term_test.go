@@ -45,6 +45,12 @@ NAME  IMAGE                          CREATED
 db    …example.com/team/postgres:16  2026-01-31 08:00:00
 no room for id; --json has all
 `},
+		"a reason": {30, `{"items":[{"service":"db","to":"17","held":"level major takes it"},{"service":"web","to":"1.28"}]}`, `
+SERVICE  TO
+db       17
+  held: level major takes it
+web      1.28
+`},
 		"a digest": {80, `{"imageAfter":"sha256:1016de5dd3cd919866a64a6848b9b54c7cfe6f4da175645f2f049af474e0edab"}`, `
 imageAfter  sha256:1016de5dd3cd
 `},

@@ -119,6 +119,9 @@ func (v survey) run(ctx context.Context, w *arcane.Writer) (any, error) {
 	if len(names[update.Updated]) < len(projects) {
 		return nil, failureOf(names, out.Report).With("projects", notes)
 	}
+	if len(projects) == 0 && len(out.Items)+len(out.Stopped) > 0 {
+		out.Warning = "Nothing was updated. A row that is held says why, and a project that is stopped is left alone."
+	}
 	if slices.ContainsFunc(notes, func(note update.Note) bool { return note.Warning != "" }) {
 		out.Warning = "Some of projects have a warning."
 	}

@@ -94,7 +94,7 @@ func TestWhatADeployWouldDragAlongHoldsTheProject(t *testing.T) {
 			b.deploy("app", "", "web web:1.0.0", "side side:latest")
 			b.release("web:1.0.1")
 			meddle(b)
-			b.want("done", `image-update.apply app {"minAge":0,"services":["web"],"confirm":true}`, reason)
+			b.want("done", `image-update.apply app {"minAge":0,"services":["web"],"confirm":true}`, reason, "Nothing was updated")
 			b.wantImage("app-web-1", "web:1.0.0")
 		})
 	}
