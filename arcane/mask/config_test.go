@@ -148,6 +148,7 @@ func FuzzFile(f *testing.F) {
 		plain, _ := both(file)
 		f.Add(name, plain)
 	}
+	f.Add("stack.yml", "services:0\x06 image:") // It is a compose file only until it is masked.
 	f.Fuzz(func(t *testing.T, name, text string) { fileFormatOf(name).roundTrips(t, text) })
 }
 

@@ -41,6 +41,8 @@ func (m *Masker) Piece(name, text string) string {
 // gets the value that the same setting of the same section has in original.
 func (m *Masker) RestoreFile(name, edited, original string) (string, error) {
 	switch format := m.formatOf(name, original); {
+	case strings.Contains(edited, Placeholder) && edited == m.File(name, original):
+		return original, nil // Masking may have hidden what told its format.
 	case format == composeFormat && m.formatOf(name, edited) != format && strings.Contains(edited, Placeholder):
 		return "", fmt.Errorf("it would no longer be read as a compose file: %w", errExposed)
 	case format == composeFormat:
