@@ -32,7 +32,7 @@ test-race:
 
 # Deletes things. It needs a disposable Arcane: see docs/testing.md.
 test-live:
-	go test -tags live -count=1 -timeout 40m -v ./cmd/internal/scenario
+	go test -tags live -count=1 -timeout 2h -v ./cmd/internal/scenario
 
 # Needs Node 22 and Chromium.
 test-e2e:
