@@ -227,3 +227,15 @@ func (r *Rollout) leftBehind(now []inventory.ContainerSummary) []Data {
 		return !carried && len(inventory.ContainersMounting(now, data.Name)) == 0
 	})
 }
+
+// WithLeftBehind adds to a failure the data that the rollout has left behind, for a write whose preview could not name it.
+func (r *Rollout) WithLeftBehind(ctx context.Context, failure error) error {
+	if isUnknown(failure) {
+		return failure
+	}
+	now, err := inventory.AllContainers(ctx, r.session)
+	if left := r.leftBehind(now); err == nil && len(left) > 0 {
+		return arcane.AsError(failure).With("leftBehind", left)
+	}
+	return failure
+}

@@ -243,8 +243,13 @@ func notBuilt(t *trial, s step) (faults []string) {
 }
 
 // syncAllows covers what cannot be foreseen, since the files come from Git: the project's
-// own files and containers may change, and it may gain things. It may never lose a volume.
+// own files and containers may change, and it may gain things. It may never lose a volume,
+// and may leave one behind only if the answer names it.
 func syncAllows(t *trial, s step, c change) bool {
+	if c.verb == leftBehind {
+		named := `leftBehind.#(name=="` + c.name + `")`
+		return t.result.Get(named).Exists() || t.result.Get("details."+named).Exists()
+	}
 	switch c.kind {
 	case file:
 		_, ours := s.inside(t, c.name)

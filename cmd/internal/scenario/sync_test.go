@@ -66,6 +66,14 @@ func syncKeepsVolumes(t *testing.T, w *world) {
 	w.wantState(t, "books-app-1", "running")
 	w.wantVolumeFile(t, "books_data", "rows", "precious")
 
+	// Whether or not the deploy works, the answer names the data that nothing mounts any more.
+	for _, each := range []struct{ command, outcome string }{{"no-such-program", "upstream_error"}, {"sleep 900", "done"}} {
+		commit(composeOnly(service("command: "+each.command) + sibling("other")))
+		d.want(each.outcome, sync, `"leftBehind":[{"name":"books_data"`)
+		commit(composeOnly(plain))
+		d.want("done", sync)
+	}
+
 	_, err := w.local.CreateVolume("vault")
 	check(t, err)
 	check(t, w.local.WriteVolumeFile("vault", "key", "precious"))

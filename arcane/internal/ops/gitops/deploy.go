@@ -69,7 +69,7 @@ func (d *syncDeploy) prepare(ctx context.Context, change *op.Change, preview *sy
 	preview.Preview = &d.plan.Preview
 	// The new files decide what is made and fetched.
 	preview.Removes, preview.Pulls, preview.Builds, preview.CreatesVolumes, preview.CreatesNetworks, preview.RecreatesNetworks = nil, nil, nil, nil, nil, nil
-	preview.Unforeseen = "The new files cannot be seen beforehand. They may add, recreate or remove any of the project's containers. No volume is deleted, and there is no going back but by a commit."
+	preview.Unforeseen = "The new files cannot be seen beforehand. They may add, recreate or remove any of the project's containers. No volume is deleted, and the answer names any that is no longer mounted. There is no going back but by a commit."
 	change.Run = d.run
 	return nil
 }
@@ -94,6 +94,9 @@ func (d *syncDeploy) run(ctx context.Context, w *arcane.Writer) (any, error) {
 		return nil, err
 	}
 	result, err := d.plan.Run(ctx, w, deploy.BriefWatch, func() error { return d.syncAndDeploy(ctx, w) })
+	if err != nil {
+		err = d.plan.WithLeftBehind(ctx, err)
+	}
 	if err != nil && d.after.LastCommit != d.LastCommit && d.after.LastCommit != "" {
 		err = arcane.AsError(err).With("commit", lastSyncOf(d.after).Commit)
 	}
