@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -141,7 +142,7 @@ func openSessions(bytesEach, atOnce int, status string) preparation {
 					if status == "" && header.Get("Mcp-Session-Id") != "" || status != "" && err != nil && strings.Contains(err.Error(), ": "+status+" ") {
 						return nil
 					}
-					return fmt.Errorf("initialize got the session %q and the error %v", header.Get("Mcp-Session-Id"), err)
+					return errors.Join(fmt.Errorf("initialize got the session %q", header.Get("Mcp-Session-Id")), err)
 				})
 			}
 			return clients.Wait()

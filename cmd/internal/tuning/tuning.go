@@ -1,6 +1,6 @@
-// Package tuning fits Go's runtime to rarcane when it is imported. It imports
-// next to nothing, so that it runs before the libraries that allocate as they
-// start. The operator's own GOGC and GOMAXPROCS win.
+// Package tuning, when imported, fits Go's runtime to `rarcane mcp`, which a client
+// starts and waits for. It imports next to nothing, so that it runs before the
+// libraries that allocate as they start. The operator's own GOGC and GOMAXPROCS win.
 package tuning
 
 import (
@@ -14,11 +14,14 @@ import (
 const gcPercent = 150
 
 func init() {
+	if len(os.Args) < 2 || os.Args[1] != "mcp" {
+		return
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
 	// A call passes through several goroutines. With one client, waking a thread for each gains nothing.
-	if os.Getenv("GOMAXPROCS") == "" && len(os.Args) > 1 && os.Args[1] == "mcp" {
+	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
 	}
 }
