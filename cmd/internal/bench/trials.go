@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 
 	"github.com/coder/websocket"
@@ -29,19 +30,21 @@ func trials() []trial {
 	aliases := func(n int) string {
 		return oneService + "x-a: &a " + strings.Repeat("x", 100_000) + "\nx-b: [" + strings.Repeat("*a,", n) + "]"
 	}
-	return []trial{
-		{"eight searches at once of %d log lines of 16 kB", 10_000, false, searchLogs},
-		{"compose file nested %d deep", 9000, true, refusedFile(nested, "levels deep")},
-		{"compose file with a range of %d ports", 65_535, true, refusedFile(ports, "40000 ports")},
-		{"compose file with %d services", 13_000, true, refusedFile(services, "1000 services")},
-		{"compose file that uses a 100 kB anchor %d times", 20_000, true, refusedFile(aliases, "aliases written out")},
+	refused := slices.Concat(
+		pastLimit("a compose file nested %d deep", 9000, nested, "levels deep"),
+		pastLimit("a compose file with a range of %d ports", 65_535, ports, "40000 ports"),
+		pastLimit("a compose file with %d services", 13_000, services, "1000 services"),
+		pastLimit("a compose file that uses a 100 kB anchor %d times", 20_000, aliases, "aliases written out"),
+	)
+	return append(refused, []trial{
 		{"deploy and diagnose a range of %d ports", 10_000, false, acceptedFile(ports, step{operation: "project.up", id: "big"}, step{operation: "container.list"}, step{operation: "diagnose"})},
 		{"save, read and preview %d services", 1000, false, acceptedFile(services)},
 		{"save, read and preview a 100 kB anchor used %d times", 40, false, acceptedFile(aliases)},
 		{"%d sessions at once with an initialize of 1 MB", 82, true, openSessions(1_000_000, 82, "413")},
 		{"%d sessions with an initialize of 60 kB", 900, false, openSessions(60_000, 8, "")},
 		{"diagnose %d projects of five containers", 300, false, diagnoseHost},
-	}
+		{"eight searches at once of %d log lines of 16 kB", 10_000, false, searchLogs},
+	}...)
 }
 
 func numbered(n int, format string) string {
@@ -94,16 +97,21 @@ func createProject(compose string) step {
 	return step{operation: "project.create", params: `"name":"big","composeContent":` + string(arcane.Encode(compose))}
 }
 
-// refusedFile sends the file, and then reads it as one that Arcane already has.
-func refusedFile(file func(int) string, reason string) preparation {
-	return func(sim *arcanetest.Server, size int) calls {
+// pastLimit tries a compose file twice: sent in a call, which is refused for the
+// reason, and already in Arcane, where it is read.
+func pastLimit(input string, size int, file func(int) string, reason string) []trial {
+	send := func(*arcanetest.Server, int) calls {
+		create := createProject(file(size))
+		create.code, create.holds = "invalid_params", reason
+		return takeAll(create)
+	}
+	read := func(sim *arcanetest.Server, _ int) calls {
 		// The simulator has no limits of its own, so it is never shown the file.
 		stored, _ := sim.Docker("0").ProjectFile("shop", "compose.yaml")
 		sim.Intercept("*", replacing(arcane.Encode(stored), arcane.Encode(file(size))))
-		create := createProject(file(size))
-		create.code, create.holds = "invalid_params", reason
-		return takeAll(create, step{operation: "project.compose", id: "shop", lacks: "shop_data"})
+		return takeAll(step{operation: "project.compose", id: "shop", lacks: "shop_data"})
 	}
+	return []trial{{"send " + input, size, true, send}, {"read " + input, size, true, read}}
 }
 
 // replacing edits each of Arcane's replies.
