@@ -8,7 +8,7 @@ import (
 
 // compileGrep returns what tells whether a line matches a pattern, in any case.
 // Most patterns are a few words with | between them, and a plain search finds
-// those some twenty times faster than package regexp.
+// those several times faster than package regexp.
 func compileGrep(pattern string) (matches func(line string) bool, err error) {
 	expression, err := regexp.Compile("(?i)" + pattern)
 	if err != nil {
