@@ -81,9 +81,10 @@ var mendings = []mending{
     command: [sh, -c, "echo \"alter user postgres password :'new'\" | psql -h 127.0.0.1 -U postgres -v ON_ERROR_STOP=1 -v new=\"$$NEW_PASSWORD\""]
     depends_on: {db: {condition: service_healthy}}
 `
+		before := c.read("project.compose wiki").Get("composeContent").Str
 		c.do(`project.update wiki {"edits":[{"old":"  app:\n","new":%s}]}`, job+"  app:\n").Want(t, "done")
 		c.do("project.up wiki") // The app may fail once more before the job has run.
-		c.do(`project.update wiki {"edits":[{"old":%s,"new":""}]}`, job).Want(t, "done")
+		c.do(`project.update wiki {"composeContent":%s,"confirm":true}`, before).Want(t, "done")
 		c.want("done", `project.up wiki {"removeOrphans":true,"confirm":true}`)
 	}, "wiki-app-1" + query},
 }
