@@ -225,6 +225,9 @@ func (c *call) updateOne(k *docker.Container) (status, note string) {
 	if _, err := c.recreate(k); err != nil {
 		return "failed", err.Error()
 	}
+	if k.Labels[docker.ProjectLabel] != "" {
+		_ = c.host.RemoveImage(k.ImageID, false) // One that is in use stays.
+	}
 	c.host.settle(k.Image)
 	c.event("container.update", k.ID, k.Name)
 	return "updated", ""

@@ -47,11 +47,12 @@ var vocabulary = map[string]meaning{
 	"removesNetworks":   {network, []verb{removed}, not(networkExists)},
 	"recreatesNetworks": {network, []verb{replaced}, networkExists},
 
-	"pulls":         {image, []verb{created, retagged}, imageExists},
-	"alsoPulls":     {image, []verb{created, retagged}, nil},
-	"builds":        {image, []verb{created, retagged}, imageExists},
-	"retags":        {image, []verb{created, retagged}, imageExists},
-	"deletesImages": {image, []verb{removed}, not(imageExists)},
+	"pulls":                 {image, []verb{created, retagged}, imageExists},
+	"alsoPulls":             {image, []verb{created, retagged}, nil},
+	"builds":                {image, []verb{created, retagged}, imageExists},
+	"retags":                {image, []verb{created, retagged}, imageExists},
+	"deletesImages":         {image, []verb{removed}, not(imageExists)},
+	"deletesImagesIfUnused": {image, []verb{removed}, nil},
 
 	// These paths are relative to the project's folder.
 	"writesFiles":    {file, []verb{created, written}, fileExists},

@@ -72,4 +72,17 @@ func containerUpdate(t *testing.T, w *world) {
 		t.Error("the container does not run the new image")
 	}
 	check(t, w.local.RemoveContainer("moving"))
+
+	// In a project, Arcane deletes the image that it replaces.
+	d.deploy("mover", "services:\n  app:\n    image: "+ref+"\n")
+	old := w.wantState(t, "mover-app-1", "running").ImageID
+	_, err = w.local.PushImage(ref)
+	check(t, err)
+	const update = `container.update mover-app-1 {"confirm":true}`
+	w.serve(t, setup{rules: "[callers.\"token:default\"]\ndeny = [\"image.delete\"]"}).want("forbidden", update, "image.delete")
+	d.want("confirmation_required", "container.update mover-app-1", `"deletesImagesIfUnused":["`+old[7:19])
+	d.want("done", update, `"updated":true`)
+	_, kept := w.local.ImageID(old)
+	equal(t, "the old image is kept", kept, false)
+	d.destroy("mover")
 }

@@ -85,12 +85,21 @@ func (r *replacement) planInProject(ctx context.Context, operation string) error
 		return err
 	}
 	r.change.Effects, r.change.Basis = append(r.change.Effects, op.RedeploysProject.On(st.Targets(st.Current)...)), st.Current.Basis(r.session)
+	var oldImage []string
+	// Arcane's updater deletes the image that it replaces, unless a container still uses it.
+	if operation == "container.update" && !slices.ContainsFunc(st.Host.Containers, func(c inventory.ContainerSummary) bool {
+		return c.ImageID == r.ImageID && !st.Owns(c)
+	}) {
+		oldImage = []string{op.ShortID(r.ImageID)}
+		r.change.Effects = append(r.change.Effects, op.DeletesImage.On(r.session.Target(op.KindImage, r.ImageID, oldImage[0], "")))
+	}
 	r.run, r.change.Preview = plan.Run, struct {
 		inventory.ContainerState
 		Pulls string `json:"pulls"`
 		deploy.Preview
 		AlsoPulls []string `json:"alsoPulls,omitempty"`
-	}{r.Summary(), cmp.Or(service.Image, r.Image), plan.Preview, plan.Preview.Pulls}
+		OldImage  []string `json:"deletesImagesIfUnused,omitempty"`
+	}{r.Summary(), cmp.Or(service.Image, r.Image), plan.Preview, plan.Preview.Pulls, oldImage}
 	return nil
 }
 
