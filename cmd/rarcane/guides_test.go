@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -24,15 +25,15 @@ var (
 func guide(ts *testscript.TestScript, _ bool, args []string) {
 	_, section, _ := strings.Cut(ts.ReadFile(filepath.Join(ts.Getenv("CHECKOUT"), "docs/guides.md")), "\n## "+args[0]+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
-	var script string
+	var blocks []string
 	for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {
-		script += watches.ReplaceAllString(block[1], "$0--settle 1 ")
+		blocks = append(blocks, watches.ReplaceAllString(block[1], "$0--settle 1 "))
 	}
-	if script == "" {
+	if blocks == nil {
 		ts.Fatalf("the guides have no commands under %q", args[0])
 	}
 	local := strings.NewReplacer("image: ", "image: "+ts.Getenv("REGISTRY")+"/", "https://ntfy.sh", ts.Getenv("ARCANE"))
-	ts.Check(ts.Exec("sh", "-ec", local.Replace(script)))
+	ts.Check(ts.Exec("sh", "-ec", local.Replace(strings.Join(blocks, ""))))
 }
 
 // publish IMAGE... puts images in the simulator's registry, which it serves at $REGISTRY.
@@ -43,9 +44,7 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 			r.URL.Host = r.Host
 			resp, _ := simulator.Registries().RoundTrip(r) // It never fails.
 			defer resp.Body.Close()
-			for name, values := range resp.Header {
-				w.Header()[name] = values
-			}
+			maps.Copy(w.Header(), resp.Header)
 			w.WriteHeader(resp.StatusCode)
 			_, _ = io.Copy(w, resp.Body)
 		}))

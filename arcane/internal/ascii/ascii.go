@@ -102,9 +102,10 @@ func QuoteLen(s string, i int) int {
 // ClosingQuote is the offset of the quote that closes the one at open, or else the end of s.
 func ClosingQuote(s string, open int) int {
 	for i := open + 1; i < len(s); i++ {
-		if s[i] == '\\' {
+		switch s[i] {
+		case '\\':
 			i++
-		} else if s[i] == s[open] {
+		case s[open]:
 			return i
 		}
 	}

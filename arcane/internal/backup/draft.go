@@ -72,22 +72,24 @@ func NewDraft(ctx context.Context, st *stack.Stack, options Options) (*Draft, er
 
 	var sizes map[string]int64
 	var images []inventory.Image
-	var errs [2]error
-	op.Together(
-		func() {
+	err := op.TryTogether(
+		func() (err error) {
 			if slices.ContainsFunc(d.mounts, func(m *mount) bool { return m.Kind == Volume }) {
-				sizes, errs[0] = inventory.VolumeSizes(ctx, s)
+				sizes, err = inventory.VolumeSizes(ctx, s)
 			}
+			return err
 		},
-		func() {
-			if images, errs[1] = inventory.AllImages(ctx, s); errs[1] == nil {
-				d.images, errs[1] = deploy.ImagesOf(ctx, st, images)
+		func() (err error) {
+			if images, err = inventory.AllImages(ctx, s); err == nil {
+				d.images, err = deploy.ImagesOf(ctx, st, images)
 			}
+			return err
 		},
-		func() {
+		func() error {
 			if !d.Safety { // The room for a safety set is asked for when it is taken.
 				d.free = new(FreeSpace(ctx, s))
 			}
+			return nil
 		},
 	)
 	for _, m := range d.mounts {
@@ -97,7 +99,7 @@ func NewDraft(ctx context.Context, st *stack.Stack, options Options) (*Draft, er
 		}
 	}
 	d.pulls = helper.Pulls(s, images)
-	return d, cmp.Or(errs[:]...)
+	return d, err
 }
 
 // choose decides what is left out for any reason but its size.

@@ -67,13 +67,13 @@ func findMounts(containers []inventory.ContainerSummary, model compose.Project, 
 			add(Part{Kind: Volume, Name: name}, true)
 		}
 		for _, bind := range service.Binds {
-			if source := bind.Source; service.Inactive {
-				continue
-			} else if bind.InProject {
+			switch source := bind.Source; {
+			case service.Inactive:
+			case bind.InProject:
 				add(Part{Kind: Folder, Name: relativeName(source)}, !bind.ReadOnly)
-			} else if strings.HasPrefix(source, "..") && folder != "" {
+			case strings.HasPrefix(source, "..") && folder != "":
 				add(pathPart(path.Join(folder, source), folder), !bind.ReadOnly)
-			} else {
+			default:
 				add(pathPart(source, folder), !bind.ReadOnly)
 			}
 		}

@@ -80,7 +80,7 @@ func (c *Copy) pathFor(bind compose.Bind) string {
 		part = pathPart(path.Join(c.folder, bind.Source), c.folder)
 	}
 	saved := slices.ContainsFunc(c.set.Parts, func(p Part) bool { return p.isPath() && helper.Within(part.source(c.folder), p.source(c.folder)) })
-	if !saved && !(part.inProject() && bind.ReadOnly) {
+	if !saved && (!part.inProject() || !bind.ReadOnly) {
 		c.Without = op.Distinct(append(c.Without, part.Name))
 	}
 	if !saved && !part.inProject() {

@@ -11,8 +11,8 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-// An address is where Arcane will send a stored credential.
-type address struct{ Scheme, Host string }
+// An Address is where Arcane will send a stored credential.
+type Address struct{ Scheme, Host string }
 
 // ScpLike is Git's short form of an SSH address.
 var ScpLike = regexp.MustCompile(`^([\w.-]+@)?([A-Za-z0-9][A-Za-z0-9.-]*):([^/\d\s]\S*|/[^/\s]\S*|\d+[^\d/\s]\S*)$`)
@@ -33,12 +33,12 @@ func parseAddress(text string) (*url.URL, error) {
 }
 
 // AddressOf returns the scheme and host of an address, or nothing if it is malformed.
-func AddressOf(text string) address {
+func AddressOf(text string) Address {
 	parsed, err := parseAddress(text)
 	if err != nil {
-		return address{}
+		return Address{}
 	}
-	return address{parsed.Scheme, strings.ToLower(parsed.Host)}
+	return Address{parsed.Scheme, strings.ToLower(parsed.Host)}
 }
 
 // CheckAddress refuses a malformed address, and one with a credential in it. Nil is an address that is not being set.

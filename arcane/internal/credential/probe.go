@@ -7,15 +7,15 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
-// probed is the answer of a connection test that passed.
-type probed struct {
+// Probed is the answer of a connection test that passed.
+type Probed struct {
 	Name    string `json:"name"`
 	Message string `json:"message"`
 }
 
 // Probe has Arcane try a stored credential at its address.
-func Probe(ctx context.Context, s *op.Session, name string, req arcane.Request) (probed, error) {
-	out, err := arcane.Get[probed](ctx, s.Arcane, req)
+func Probe(ctx context.Context, s *op.Session, name string, req arcane.Request) (Probed, error) {
+	out, err := arcane.Get[Probed](ctx, s.Arcane, req)
 	out.Name = name
 	return out, err
 }

@@ -89,23 +89,24 @@ func NewPlan(ctx context.Context, st *stack.Stack, intent Intent, change *op.Cha
 		return nil, err
 	}
 	var doubtful, newFolders, aboutFiles []string
-	var errs [4]error
 	if !intent.Unseen {
-		doubtful, errs[0] = st.CheckVolumes(intent.To)
-		if err := cmp.Or(errs[0], st.CheckReadable(intent.To)); err != nil {
+		var err error
+		doubtful, err = st.CheckVolumes(intent.To)
+		if err := cmp.Or(err, st.CheckReadable(intent.To)); err != nil {
 			return nil, err
 		}
 	}
 	s := st.Session
-	op.Together(
-		func() { p.Rollout, errs[0] = ForProject(ctx, st, intent.Operation, intent.To) },
-		func() { p.images, errs[1] = inventory.AllImages(ctx, s) },
-		func() {
-			p.networks, errs[2] = op.GetAll[inventory.Network](ctx, s.Arcane, inventory.ListNetworksRoute.At(s.Env.ID))
+	err := op.TryTogether(
+		func() (err error) { p.Rollout, err = ForProject(ctx, st, intent.Operation, intent.To); return err },
+		func() (err error) { p.images, err = inventory.AllImages(ctx, s); return err },
+		func() (err error) {
+			p.networks, err = op.GetAll[inventory.Network](ctx, s.Arcane, inventory.ListNetworksRoute.At(s.Env.ID))
+			return err
 		},
-		func() { newFolders, aboutFiles, errs[3] = p.surveyFolder(ctx) },
+		func() (err error) { newFolders, aboutFiles, err = p.surveyFolder(ctx); return err },
 	)
-	if err := cmp.Or(errs[:]...); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	p.Preview = Preview{Services: intent.To.Deployed(), Skipped: intent.To.Skipped(), CreatesFolders: newFolders}

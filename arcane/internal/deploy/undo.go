@@ -83,13 +83,12 @@ func (a *Apply) undo(ctx context.Context, w *arcane.Writer, record *history.Reco
 func (a *Apply) goBack(ctx context.Context, w *arcane.Writer) (left retreat, err error) {
 	var images []inventory.Image
 	var all []inventory.ContainerSummary
-	var errs [3]error
-	op.Together(
-		func() { left.emptied, errs[0] = a.PutBack(ctx, w, a.After) },
-		func() { images, errs[1] = inventory.AllImages(ctx, a.Session) },
-		func() { all, errs[2] = inventory.AllContainers(ctx, a.Session) },
+	err = op.TryTogether(
+		func() (err error) { left.emptied, err = a.PutBack(ctx, w, a.After); return err },
+		func() (err error) { images, err = inventory.AllImages(ctx, a.Session); return err },
+		func() (err error) { all, err = inventory.AllContainers(ctx, a.Session); return err },
 	)
-	if err := cmp.Or(errs[:]...); err != nil {
+	if err != nil {
 		return left, err
 	}
 	var retags []history.Service

@@ -205,10 +205,10 @@ func (k *Work) output(ctx context.Context, c inventory.Container) ([]string, err
 
 // failure returns the error of a job that ended badly, with its last words if they can be read.
 func (k *Work) failure(ctx context.Context, c inventory.Container) error {
-	cause := fmt.Sprintf("exit code %d", c.State.ExitCode)
+	causes := []string{fmt.Sprintf("exit code %d", c.State.ExitCode)}
 	log, _ := logs.Read(ctx, k.session, c, k.session.Mask, 3, "") // The failure stands without them.
 	for _, line := range log {
-		cause += "; " + line.Text
+		causes = append(causes, line.Text)
 	}
-	return arcane.Errorf(arcane.UpstreamError, "a helper container failed with %s", cause).WithHint("Correct the cause in the message, then call again.")
+	return arcane.Errorf(arcane.UpstreamError, "a helper container failed with %s", strings.Join(causes, "; ")).WithHint("Correct the cause in the message, then call again.")
 }

@@ -2,10 +2,11 @@ package inventory
 
 import "github.com/rarcane-go/rarcane/arcane/internal/op"
 
+// The labels that rarcane writes.
 const (
-	// InternalLabel, set to "true", keeps a container or volume out of Arcane's lists.
+	// InternalLabel is "true" to keep a container or volume out of Arcane's lists.
 	InternalLabel = "com.getarcaneapp.internal.resource"
-	// Compose labels a volume with its project, and with its key in the compose file.
+	// ProjectLabel and VolumeKeyLabel are Compose's: a volume's project, and its key in the compose file.
 	ProjectLabel   = "com.docker.compose.project"
 	VolumeKeyLabel = "com.docker.compose.volume"
 	// WorkLabel marks what rarcane has made for a short while. Its value names the work.

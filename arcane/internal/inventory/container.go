@@ -13,6 +13,7 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
 )
 
+// The routes that read containers.
 var (
 	ListContainersRoute = op.RenamedOnHost("GET", "/containers?includeInternal={all}", "/containers?includeInternal={all}&includeHidden={all}")
 	GetContainerRoute   = op.OnHost("GET", "/containers/{id}")
@@ -113,6 +114,7 @@ type ContainerSummary struct {
 	} `json:"hostConfig"`
 }
 
+// Name returns the container's name, or else its short id.
 func (c ListedContainer) Name() string {
 	if len(c.Names) == 0 {
 		return op.ShortID(c.ID)
@@ -120,15 +122,18 @@ func (c ListedContainer) Name() string {
 	return strings.TrimPrefix(c.Names[0], "/")
 }
 
+// Identity returns the id and the names by which a call may mean it.
 func (c ContainerSummary) Identity() (string, []string) { return c.ID, []string{c.Name()} }
 
 // IsActive reports whether the container has a process, or is about to.
 func (c ContainerSummary) IsActive() bool { return IsActive(c.State) }
 
+// IsActive reports whether a container in this state has a process, or is about to.
 func IsActive(state string) bool {
 	return state == "running" || state == "restarting" || state == "paused"
 }
 
+// Target returns it as the target of a change.
 func (c ContainerSummary) Target(s *op.Session) op.Target {
 	return containerTarget(s, c.ID, c.Name(), c.Labels)
 }
@@ -198,6 +203,7 @@ type Container struct {
 	Labels Labels           `json:"labels"`
 }
 
+// Target returns it as the target of a change.
 func (c Container) Target(s *op.Session) op.Target { return containerTarget(s, c.ID, c.Name, c.Labels) }
 
 // FindContainer returns the container that ref names, in one request when it
@@ -245,10 +251,13 @@ func SwitchContainerRoute(action string) arcane.Route {
 	return op.RenamedOnHost("POST", "/containers/{id}/"+action, "/containers/{id}?action="+action)
 }
 
+// DeleteContainerRoute removes a container. Its volumes option takes named volumes too.
 var DeleteContainerRoute = op.OnHost("DELETE", "/containers/{id}?force={force}&volumes={volumes}")
 
+// CountContainersRoute counts the containers by their state.
 var CountContainersRoute = op.OnHost("GET", "/containers/counts")
 
+// NamedMounts returns the names of the volumes that a container mounts, anonymous ones too.
 func NamedMounts(c ContainerSummary) []string {
 	var names []string
 	for _, mount := range c.Mounts {
@@ -259,6 +268,7 @@ func NamedMounts(c ContainerSummary) []string {
 	return names
 }
 
+// ContainerNames returns their names, in the same order.
 func ContainerNames(containers []ContainerSummary) []string {
 	names := make([]string, len(containers))
 	for i, c := range containers {

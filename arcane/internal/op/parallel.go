@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -87,6 +88,16 @@ func Together(tasks ...func()) {
 	if len(panics) > 0 {
 		panic(fmt.Sprint(<-panics))
 	}
+}
+
+// TryTogether is Together for tasks that can fail. It returns the error of the first in the list that did.
+func TryTogether(tasks ...func() error) error {
+	errs, wrapped := make([]error, len(tasks)), make([]func(), len(tasks))
+	for i, task := range tasks {
+		wrapped[i] = func() { errs[i] = task() }
+	}
+	Together(wrapped...)
+	return cmp.Or(errs...)
 }
 
 // Sleep reports false if ctx ends first.

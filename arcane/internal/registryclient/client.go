@@ -106,7 +106,7 @@ func plainError(err error) error {
 	case err == nil:
 		return nil
 	case !ok:
-		return fmt.Errorf("the registry did not answer: %.200s", err)
+		return fmt.Errorf("the registry did not answer: %.200s", err.Error())
 	case refusal.StatusCode == http.StatusUnauthorized, refusal.StatusCode == http.StatusForbidden:
 		return errors.New("the registry refused us; a private image needs a declared secret whose hosts name the registry")
 	case refusal.StatusCode == http.StatusNotFound:

@@ -159,7 +159,7 @@ func (st *Stack) checkOtherFile(name string) error {
 	// Arcane finds a compose file with an unusual name by there being no other YAML file beside it.
 	rival := !isReserved(st.ComposeName) && !st.IsManaged() && path.Dir(name) == "." && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(name)))
 	if isReserved(name) || strings.EqualFold(name, st.ComposeName) || rival && st.Current.Model.Reads[name] == 0 {
-		return fmt.Errorf("Arcane would take %s for the project's own compose, override or .env file; change those with params.edits without file, overrideContent and env", name)
+		return fmt.Errorf("%s would be taken for the project's own compose, override or .env file; change those with params.edits without file, overrideContent and env", name)
 	}
 	return nil
 }

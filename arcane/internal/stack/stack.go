@@ -173,21 +173,21 @@ func OpenAmong(ctx context.Context, s *op.Session, projects []inventory.Project,
 	st.Host.Projects = projects
 	text := ProjectText{Project: p}
 	var version arcane.Version
-	var errs [4]error
-	op.Together(
+	err := op.TryTogether(
 		// What the files mean differs between versions whose routes do not.
-		func() { version, errs[0] = s.Arcane.Detect(ctx) },
-		func() { st.Host.Containers, errs[1] = inventory.AllContainers(ctx, s) },
-		func() { st.Host.Volumes, errs[2] = inventory.AllVolumes(ctx, s) },
-		func() {
+		func() (err error) { version, err = s.Arcane.Detect(ctx); return err },
+		func() (err error) { st.Host.Containers, err = inventory.AllContainers(ctx, s); return err },
+		func() (err error) { st.Host.Volumes, err = inventory.AllVolumes(ctx, s); return err },
+		func() (err error) {
 			if p.ID != "" {
-				text, errs[3] = ReadProjectText(ctx, s, p.ID)
+				text, err = ReadProjectText(ctx, s, p.ID)
 			} else { // The list is from before the wait for the lock.
-				st.Host.Projects, errs[3] = inventory.AllProjects(ctx, s)
+				st.Host.Projects, err = inventory.AllProjects(ctx, s)
 			}
+			return err
 		},
 	)
-	if err := cmp.Or(errs[:]...); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if text.Name != p.Name {

@@ -1,7 +1,6 @@
 package update
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -25,15 +24,13 @@ type Host struct {
 // ReadHost makes the requests that all of an environment's projects share.
 func ReadHost(ctx context.Context, s *op.Session) (*Host, error) {
 	h := &Host{session: s}
-	var projectsErr, containersErr, imagesErr, architectureErr error
-	op.Together(
-		func() { h.projects, projectsErr = inventory.AllProjects(ctx, s) },
-		func() { h.containers, containersErr = inventory.AllContainers(ctx, s) },
-		func() { h.images, imagesErr = inventory.AllImages(ctx, s) },
-		func() { h.architecture, architectureErr = inventory.ReadArchitecture(ctx, s) },
-	)
 	h.unfinished, _ = history.In(s.StateDir).Unfinished() // With a damaged entry it still returns the others.
-	return h, cmp.Or(projectsErr, containersErr, imagesErr, architectureErr)
+	return h, op.TryTogether(
+		func() (err error) { h.projects, err = inventory.AllProjects(ctx, s); return err },
+		func() (err error) { h.containers, err = inventory.AllContainers(ctx, s); return err },
+		func() (err error) { h.images, err = inventory.AllImages(ctx, s); return err },
+		func() (err error) { h.architecture, err = inventory.ReadArchitecture(ctx, s); return err },
+	)
 }
 
 // Survey looks for updates of the project that ref names, or else of every one, in the order of their names.

@@ -112,7 +112,7 @@ func (t *trial) wasCutOff(name string) bool {
 	was, is := t.before.Containers[name], t.after.Containers[name]
 	owner, cut := networkOwner(t.after, is)
 	_, cutBefore := networkOwner(t.before, was)
-	return cut && !hasCrashed(owner) && !(cutBefore && was.StartedAt.Equal(is.StartedAt))
+	return cut && !hasCrashed(owner) && (!cutBefore || !was.StartedAt.Equal(is.StartedAt))
 }
 
 // networkOwner returns the container in whose network c runs, and whether that has since stopped, restarted or gone.

@@ -91,9 +91,9 @@ func (t *trial) containerMayWriteOnHost(name string) bool {
 // anyWriter looks for a container that ran during the write, has the file in a
 // writable mount, and either is a real program or is a shell that spells the path out.
 func (t *trial) anyWriter(locate func(arcanetest.MountSnapshot) (inside string, found bool)) bool {
-	var diffs string // They hold the commands of containers that came and went in between.
+	var diffs strings.Builder // They hold the commands of containers that came and went in between.
 	for _, s := range t.steps {
-		diffs += s.preview.Get("diff").Str
+		diffs.WriteString(s.preview.Get("diff").Str)
 	}
 	for _, host := range []arcanetest.Snapshot{t.before, t.after} {
 		for _, c := range host.Containers {
@@ -101,7 +101,7 @@ func (t *trial) anyWriter(locate func(arcanetest.MountSnapshot) (inside string, 
 			ran := isActive(was) || !was.StartedAt.Equal(t.after.Containers[c.Name].StartedAt) && t.after.Containers[c.Name].ID != ""
 			for _, m := range c.Mounts {
 				inside, found := locate(m)
-				if found && ran && !m.ReadOnly && (!isBusybox(c) || spellsOut(script(c)+diffs, m.Target, path.Join(m.Target, inside))) {
+				if found && ran && !m.ReadOnly && (!isBusybox(c) || spellsOut(script(c)+diffs.String(), m.Target, path.Join(m.Target, inside))) {
 					return true
 				}
 			}

@@ -1,6 +1,7 @@
 package shell_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ func TestScripts(t *testing.T) {
 		{`while :; do`, "sh: syntax error: the simulated shell did not expect \"\"\n", 2},
 	} {
 		output, status := shell.Run([]string{"sh", "-c", c.script}, []string{"WHO=me"}, docker.Scratch(), time.Time{}, 10*time.Second)
-		if output != c.output || status != c.status {
+		if output.String() != c.output || status != c.status {
 			t.Errorf("%s\n got %q, %d\nwant %q, %d", c.script, output, status, c.output, c.status)
 		}
 	}
@@ -48,12 +49,12 @@ func TestToolboxHasOnlyTheCommandsOfTheToolsImage(t *testing.T) {
 	} {
 		x, _ := shell.StartInToolbox([]string{"sh", "-c", c.script, "sh", "a b"}, nil, docker.Scratch(), time.Time{})
 		lines, _ := x.CatchUp(time.Time{})
-		output := ""
+		var output strings.Builder
 		for _, line := range lines {
-			output += line.Text + "\n"
+			output.WriteString(line.Text + "\n")
 		}
 		if output != c.output || x.Status != c.status {
-			t.Errorf("%s\n got %q, %d\nwant %q, %d", c.script, output, x.Status, c.output, c.status)
+			t.Errorf("%s\n got %q, %d\nwant %q, %d", c.script, output.String(), x.Status, c.output, c.status)
 		}
 	}
 }

@@ -52,12 +52,12 @@ func (b bench) check(err error) {
 // deploy makes the project "app" from the settings of its services, each on one line.
 func (b bench) deploy(services ...string) {
 	b.t.Helper()
-	compose := "services:\n"
+	lines := []string{"services:"}
 	for _, service := range services {
 		name, settings, _ := strings.Cut(service, ": ")
-		compose += "  " + name + ": {image: '" + arcanetest.Image + "', " + settings + "}\n"
+		lines = append(lines, "  "+name+": {image: '"+arcanetest.Image+"', "+settings+"}")
 	}
-	b.want("done", `project.create {"name":"app","composeContent":`+string(arcane.Encode(compose))+`,"confirm":true}`)
+	b.want("done", `project.create {"name":"app","composeContent":`+string(arcane.Encode(strings.Join(lines, "\n")+"\n"))+`,"confirm":true}`)
 	b.want("done", `project.up app {"confirm":true}`)
 }
 

@@ -48,7 +48,8 @@ func TestACrashAfterAnyWriteIsPutRightOrReported(t *testing.T) {
 			onBench(t, policytest.Options{}, func(b bench) {
 				b.want("done", backUp)
 				writes, volumes, networks := int32(1), b.host.Volumes(), b.host.Networks()
-				for crashed := true; ; writes++ {
+				for ; ; writes++ {
+					var crashed bool
 					if b, crashed = b.crashAfter(writes, call); !crashed {
 						break
 					}

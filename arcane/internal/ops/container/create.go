@@ -142,16 +142,15 @@ func judgeMounts(ctx context.Context, s *op.Session, change *op.Change, preview 
 		volumes    []inventory.Volume
 		containers []inventory.ContainerSummary
 		projects   []inventory.Project
-		errs       [4]error
 	)
-	reads := []func(){func() { images, errs[0] = inventory.AllImages(ctx, s) }}
+	reads := []func() error{func() (err error) { images, err = inventory.AllImages(ctx, s); return err }}
 	if len(mounts) > 0 {
 		reads = append(reads,
-			func() { volumes, errs[1] = inventory.AllVolumes(ctx, s) },
-			func() { containers, errs[2] = inventory.AllContainers(ctx, s) },
-			func() { projects, errs[3] = inventory.AllProjects(ctx, s) })
+			func() (err error) { volumes, err = inventory.AllVolumes(ctx, s); return err },
+			func() (err error) { containers, err = inventory.AllContainers(ctx, s); return err },
+			func() (err error) { projects, err = inventory.AllProjects(ctx, s); return err })
 	}
-	op.Together(reads...)
+	readErr := op.TryTogether(reads...)
 	var names []string
 	for _, mount := range mounts {
 		findings := compose.JudgeBind(mount, inventory.ProjectsFolder(projects))
@@ -167,7 +166,7 @@ func judgeMounts(ctx context.Context, s *op.Session, change *op.Change, preview 
 		preview.Pulls = []string{image}
 	}
 	change.Effects = inventory.SupplyEffects(images, []string{image}, volumes, names)
-	return cmp.Or(errs[:]...)
+	return readErr
 }
 
 // judgeNetworks replaces each reference with the name of a network that exists,

@@ -54,10 +54,9 @@ func prepareReplacement(ctx context.Context, s *op.Session, operation, ref strin
 		}
 	}
 	var host stack.Host
-	var errs [2]error
-	op.Together(
-		func() { host.Containers, errs[0] = inventory.AllContainers(ctx, s) },
-		func() { host.Volumes, errs[1] = inventory.AllVolumes(ctx, s) },
+	readErr := op.TryTogether(
+		func() (err error) { host.Containers, err = inventory.AllContainers(ctx, s); return err },
+		func() (err error) { host.Volumes, err = inventory.AllVolumes(ctx, s); return err },
 	)
 	rollout := deploy.ForContainer(s, operation, c, host)
 	r.run, r.change.Preview = rollout.Run, struct {
@@ -65,7 +64,7 @@ func prepareReplacement(ctx context.Context, s *op.Session, operation, ref strin
 		Pulls string `json:"pulls"`
 		deploy.Reach
 	}{c.Summary(), c.Image, rollout.Reach(r.change, true)}
-	return r, cmp.Or(errs[:]...)
+	return r, readErr
 }
 
 func (r *replacement) planInProject(ctx context.Context, operation string) error {

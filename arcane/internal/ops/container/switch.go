@@ -24,15 +24,15 @@ func switchContainer(action string) func(context.Context, *op.Session, string, o
 	return func(ctx context.Context, s *op.Session, ref string, _ op.NoParams) (*op.Change, error) {
 		var found op.Record[inventory.Container]
 		var host stack.Host
-		var errs [2]error
+		var findErr, listErr error
 		op.Together(
-			func() { found, errs[0] = inventory.FindContainer(ctx, s, ref) },
-			func() { host.Containers, errs[1] = inventory.AllContainers(ctx, s) },
+			func() { found, findErr = inventory.FindContainer(ctx, s, ref) },
+			func() { host.Containers, listErr = inventory.AllContainers(ctx, s) },
 		)
 		if action == "start" {
-			errs[1] = nil // A start cuts nothing off, and so does not depend on the list.
+			listErr = nil // A start cuts nothing off, and so does not depend on the list.
 		}
-		if err := cmp.Or(errs[:]...); err != nil {
+		if err := cmp.Or(findErr, listErr); err != nil {
 			return nil, err
 		}
 		c := found.Value

@@ -107,7 +107,7 @@ func (v *visit) readLists(ctx context.Context) bool {
 	errs, tasks := make([]error, len(probes)), make([]func(), len(probes))
 	for i, p := range probes {
 		// One project's containers are part of it, whatever else the caller may list.
-		if errs[i] = s.Caller.Allow(p.operation); i == 0 && (v.host.Project != "" || v.host.Container != "") {
+		if errs[i] = s.Caller.Allow(p.operation); p.name == probeContainers && (v.host.Project != "" || v.host.Container != "") {
 			errs[i] = nil
 		}
 		tasks[i] = func() {
@@ -119,17 +119,19 @@ func (v *visit) readLists(ctx context.Context) bool {
 	op.Together(tasks...)
 	v.requests = len(probes)
 
-	if (s.Env.ID != arcane.LocalEnv || s.SpansServers()) && arcane.Is(errs[0], arcane.ConnectionFailed) && (len(errs) == 1 || errs[1] != nil) {
-		v.Problems = []problem{{Kind: kindOffline, Env: s.Env.Ref(), Name: s.Env.Name, Cause: arcane.AsError(errs[0]).Message, NextCall: arcane.Next("environment.test", s.Env.Ref())}}
+	// One failed request does not make a host offline, where the next probe was answered.
+	containersErr, nextAnswered := errs[0], len(errs) > 1 && errs[1] == nil
+	if (s.Env.ID != arcane.LocalEnv || s.SpansServers()) && arcane.Is(containersErr, arcane.ConnectionFailed) && !nextAnswered {
+		v.Problems = []problem{{Kind: kindOffline, Env: s.Env.Ref(), Name: s.Env.Name, Cause: arcane.AsError(containersErr).Message, NextCall: arcane.Next("environment.test", s.Env.Ref())}}
 		return false
 	}
 	// What the caller may not see is left out, but without containers there is no verdict.
 	for i, p := range probes {
-		if i == 0 || !arcane.Is(errs[i], arcane.Forbidden) {
+		if p.name == probeContainers || !arcane.Is(errs[i], arcane.Forbidden) {
 			v.answered(s, p.name, errs[i])
 		}
 	}
-	return errs[0] == nil
+	return containersErr == nil
 }
 
 func (v *visit) addProblems(report diagnose.Report) {

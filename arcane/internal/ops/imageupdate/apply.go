@@ -24,13 +24,16 @@ type applyParams struct {
 type applyPreview struct {
 	Items []update.Row `json:"items"`
 	// Skipped is what stays as it is. Consent does not depend on it.
-	Skipped struct {
-		Held      []update.Row       `json:"held,omitempty"`
-		Unchecked []update.Unchecked `json:"unchecked,omitempty"`
-	} `json:"skipped,omitempty"`
+	Skipped  *skipped      `json:"skipped,omitempty"`
 	Settle   int           `json:"settle"`
 	Rollback string        `json:"rollback"`
 	Steps    []projectStep `json:"steps,omitempty"`
+}
+
+type skipped struct {
+	Held      []update.Row       `json:"held,omitempty"`
+	Unchecked []update.Unchecked `json:"unchecked,omitempty"`
+	Stopped   []string           `json:"stopped,omitempty"`
 }
 
 // A projectStep is the preview of one project's apply.
@@ -71,7 +74,7 @@ func applyUpdates(ctx context.Context, s *op.Session, ref string, p applyParams)
 		}
 	}
 	report := found.report()
-	preview.Items, preview.Skipped.Held, preview.Skipped.Unchecked = op.Filter(report.Items, moves), brief(op.Filter(report.Items, isHeld)), report.Unchecked
+	preview.Items, preview.Skipped = op.Filter(report.Items, moves), &skipped{brief(op.Filter(report.Items, isHeld)), report.Unchecked, report.Stopped}
 	change.Preview = preview
 	return change, nil
 }

@@ -57,12 +57,12 @@ func (b bench) release(refs ...string) {
 // deploy makes a project from its services, each written as "NAME REF" or "NAME REF SETTINGS".
 func (b bench) deploy(project, env string, services ...string) {
 	b.t.Helper()
-	compose := "services:\n"
+	compose := []byte("services:\n")
 	for _, service := range services {
 		parts := append(strings.SplitN(service, " ", 3), "")
-		compose += fmt.Sprintf("  %s:\n    image: %s%s\n    %s\n", parts[0], registry, parts[1], parts[2])
+		compose = fmt.Appendf(compose, "  %s:\n    image: %s%s\n    %s\n", parts[0], registry, parts[1], parts[2])
 	}
-	b.want("done", "project.create "+string(arcane.Encode(map[string]any{"name": project, "composeContent": compose, "envContent": env, "confirm": true})))
+	b.want("done", "project.create "+string(arcane.Encode(map[string]any{"name": project, "composeContent": string(compose), "envContent": env, "confirm": true})))
 	b.want("done", "project.up "+project+` {"confirm":true}`)
 }
 

@@ -47,12 +47,10 @@ type prune struct {
 
 func newPrune(ctx context.Context, s *op.Session) (*prune, error) {
 	pr := &prune{Sweep: sweep.Sweep{Session: s}}
-	var errs [2]error
-	op.Together(
-		func() { pr.staying, errs[0] = inventory.AllContainers(ctx, s) },
-		func() { pr.protected, errs[1] = needs.OfProtected(ctx, s) },
+	return pr, op.TryTogether(
+		func() (err error) { pr.staying, err = inventory.AllContainers(ctx, s); return err },
+		func() (err error) { pr.protected, err = needs.OfProtected(ctx, s); return err },
 	)
-	return pr, cmp.Or(errs[:]...)
 }
 
 func (pr *prune) addContainers(context.Context, bool) error {

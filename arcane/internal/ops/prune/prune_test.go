@@ -52,9 +52,13 @@ func TestBuildCacheIsPrunedThoughAnotherPruneWasRunning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := arcanetest.StartInMemory(t, arcanetest.V28)
 		rig := policytest.Start(t, policytest.Options{Sim: sim})
-		other := policytest.Must(http.NewRequest("POST", sim.URL+"/api/environments/0/system/prune", strings.NewReader(`{"networks":{"mode":"unused"}}`)))
+		other := policytest.Must(http.NewRequest(http.MethodPost, sim.URL+"/api/environments/0/system/prune", strings.NewReader(`{"networks":{"mode":"unused"}}`)))
 		other.Header = http.Header{"X-Api-Key": {arcanetest.Key}, "Content-Type": {"application/json"}}
-		policytest.Must((&http.Transport{DialContext: sim.Dial, DisableKeepAlives: true}).RoundTrip(other)).Body.Close()
+		resp, err := (&http.Transport{DialContext: sim.Dial, DisableKeepAlives: true}).RoundTrip(other)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
 
 		rig.Do(writer, `system.prune {"buildCache":true,"confirm":true}`).Want(t, "done", `"buildCache":true`)
 		if sent := len(sim.Writes()) - 1; sent != 2 {

@@ -97,7 +97,8 @@ func deleteBackup(ctx context.Context, s *op.Session, ref string, p backup.Param
 	}
 	targets, err := stakeholders(ctx, s, v, containers)
 	change := op.OneRequest(v.Target(s), deleteBackupRoute.At(s.Env.ID, b.ID), backupOf{Name: v.Name, Row: b.Row()}, s.NextCall("volume.list-backups", v.Name))
-	change.Targets = append(targets, s.Target(op.KindBackup, b.ID, b.ID, v.Labels.Project))
+	targets = append(targets, s.Target(op.KindBackup, b.ID, b.ID, v.Labels.Project))
+	change.Targets = targets
 	return change, err
 }
 

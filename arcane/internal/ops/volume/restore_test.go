@@ -112,9 +112,12 @@ func TestASnapshotIsRestoredInOneCallAndKeepsNewerFiles(t *testing.T) {
 
 func TestLatestSkipsTheSafetyCopyOfArcanesOwnRestore(t *testing.T) {
 	onBench(t, arcanetest.V120, nil, func(b bench) {
-		req := policytest.Must(http.NewRequest("POST", b.Sim.URL+"/api/environments/0/volumes/orphan/backups/"+b.good+"/restore-files", strings.NewReader(`{"paths":["page"]}`)))
+		req := policytest.Must(http.NewRequest(http.MethodPost, b.Sim.URL+"/api/environments/0/volumes/orphan/backups/"+b.good+"/restore-files", strings.NewReader(`{"paths":["page"]}`)))
 		req.Header = http.Header{"X-Api-Key": {arcanetest.Key}, "Content-Type": {"application/json"}}
-		resp := policytest.Must((&http.Transport{DialContext: b.Sim.Dial, DisableKeepAlives: true}).RoundTrip(req))
+		resp, err := (&http.Transport{DialContext: b.Sim.Dial, DisableKeepAlives: true}).RoundTrip(req)
+		if err != nil {
+			b.t.Fatal(err)
+		}
 		resp.Body.Close()
 
 		undo := b.Sim.Intercept("event.list", arcanetest.Reply(403, "application/json", `{"detail":"permission denied"}`))
