@@ -28,7 +28,7 @@ func TestScripts(t *testing.T) {
 		{`while :; do`, "sh: syntax error: the simulated shell did not expect \"\"\n", 2},
 	} {
 		output, status := shell.Run([]string{"sh", "-c", c.script}, []string{"WHO=me"}, docker.Scratch(), time.Time{}, 10*time.Second)
-		if output.String() != c.output || status != c.status {
+		if output != c.output || status != c.status {
 			t.Errorf("%s\n got %q, %d\nwant %q, %d", c.script, output, status, c.output, c.status)
 		}
 	}
@@ -53,7 +53,7 @@ func TestToolboxHasOnlyTheCommandsOfTheToolsImage(t *testing.T) {
 		for _, line := range lines {
 			output.WriteString(line.Text + "\n")
 		}
-		if output != c.output || x.Status != c.status {
+		if output.String() != c.output || x.Status != c.status {
 			t.Errorf("%s\n got %q, %d\nwant %q, %d", c.script, output.String(), x.Status, c.output, c.status)
 		}
 	}
