@@ -15,7 +15,6 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,7 +61,7 @@ type Client struct {
 	pooled, unpooled *http.Transport
 	slots            *slots
 	version          atomic.Pointer[Version]
-	flights          sync.Map // of *flight, by request
+	flights          flights
 	finishedWrites   atomic.Uint64
 }
 
