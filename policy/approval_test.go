@@ -32,6 +32,7 @@ func approve(t *testing.T, rig *policytest.Rig, call string) {
 }
 
 func TestOnlyAnotherCallerWithTheScopeApproves(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, approvalRules)
 	id := requestApproval(t, rig, confirmed)
 	if again := requestApproval(t, rig, confirmed); again != id {
@@ -55,6 +56,7 @@ func TestOnlyAnotherCallerWithTheScopeApproves(t *testing.T) {
 }
 
 func TestAnApprovalIsForOneCallOnce(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, approvalRules)
 	approve(t, rig, confirmed)
 	rig.Do(other, confirmed).Want(t, "approval_required")
@@ -76,6 +78,7 @@ func TestAnApprovalIsForOneCallOnce(t *testing.T) {
 }
 
 func TestAnApprovalLapses(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, approvalRules, func(t *testing.T, rig *policytest.Rig) {
 		approve(t, rig, confirmed)
 		time.Sleep(15*time.Minute + time.Second)
@@ -96,6 +99,7 @@ func TestAnApprovalLapses(t *testing.T) {
 }
 
 func TestADenialStands(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, approvalRules)
 	id := requestApproval(t, rig, confirmed)
 	_, err := rig.Engine.Decide(approver, id, false)
@@ -108,6 +112,7 @@ func TestADenialStands(t *testing.T) {
 }
 
 func TestApprovalFollowsEffectsAndNoSettingSkipsIt(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Rules: approvalRules, Engine: func(cfg *policy.Config) { cfg.AllowDestructive = true }})
 	for _, call := range []string{"project.restart shop", "container.redeploy svc-01", `project.destroy shop {"removeVolumes":true}`, "volume.prune"} {
 		requestApproval(t, rig, call)
@@ -117,12 +122,14 @@ func TestApprovalFollowsEffectsAndNoSettingSkipsIt(t *testing.T) {
 }
 
 func TestWithoutADaemonApprovalIsARefusal(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Rules: approvalRules, Engine: func(cfg *policy.Config) { cfg.TakesApprovals = false }})
 	rig.Do(writer, confirmed).Want(t, "forbidden", "daemon")
 	rig.WantWrites(t, 0)
 }
 
 func TestTheWebhookAnnouncesARequest(t *testing.T) {
+	t.Parallel()
 	posted := make(chan string, 1)
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -137,6 +144,7 @@ func TestTheWebhookAnnouncesARequest(t *testing.T) {
 }
 
 func TestAnApprovalLapsesWhenTheFilesChange(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, `require_approval = ["project.up"]`)
 	edit := func(zone string) { rig.Do(writer, `project.update shop {"env":{"TZ":"`+zone+`"}}`).Want(t, "done") }
 	edit("UTC")
@@ -151,6 +159,7 @@ func TestAnApprovalLapsesWhenTheFilesChange(t *testing.T) {
 }
 
 func TestAnApproverKeepsToTheirEnvironments(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, approvalRules+"\n[callers.'token:phone']\nenvironments = ['nas']", func(t *testing.T, rig *policytest.Rig) {
 		const onNAS = `{"action":"container.restart","envId":"nas","id":"nas-backup"}`
 		for _, call := range []string{restart, planOf(`"title":"both"`, onNAS, restart)} {

@@ -133,6 +133,7 @@ func callerKinds() map[string]callerKind {
 }
 
 func TestEveryOperationForEveryCallerAndTransport(t *testing.T) {
+	t.Parallel()
 	for name, kind := range callerKinds() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -199,6 +200,7 @@ func checkDecision(t *testing.T, transport string, op *catalog.Operation, refusa
 }
 
 func TestReleasedOperationsKeepTheirClass(t *testing.T) {
+	t.Parallel()
 	for class, names := range map[catalog.Class][]string{catalog.Destroy: destructive, catalog.Write: mild, catalog.Read: reads} {
 		for _, name := range names {
 			if got := catalog.Named(name).Class; got != class {
@@ -209,6 +211,7 @@ func TestReleasedOperationsKeepTheirClass(t *testing.T) {
 }
 
 func TestDryRunSettingTurnsEveryWriteIntoItsPreview(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Engine: func(cfg *policy.Config) { cfg.DryRun, cfg.Credentials = true, credentials }})
 	eachOperation(t, rig, func(op *catalog.Operation) {
 		if !isWrite(op) {

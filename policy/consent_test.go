@@ -26,6 +26,7 @@ func addVolumes(t *testing.T, rig *policytest.Rig, names ...string) {
 }
 
 func TestAConfirmedCallThatHasGrownIsAConflict(t *testing.T) {
+	t.Parallel()
 	for _, first := range []string{prune, prunePreview} {
 		rig := withRules(t, "")
 		if got := rig.Do(writer, first); got.Outcome() != "preview" {
@@ -44,6 +45,7 @@ func TestAConfirmedCallThatHasGrownIsAConflict(t *testing.T) {
 }
 
 func TestWhatALastPreviewDoesNotHoldBack(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		addVolumes(t, rig, "va", "vb")
 		rig.Do(writer, prune).Want(t, "confirmation_required")
@@ -65,6 +67,7 @@ func TestWhatALastPreviewDoesNotHoldBack(t *testing.T) {
 }
 
 func TestAConfirmationIsBoundToTheFilesToo(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	rig.Do(writer, "project.redeploy shop").Want(t, "confirmation_required")
 	rig.Do(other, `project.update shop {"env":{"TZ":"UTC"}}`).Want(t, "done")
@@ -72,6 +75,7 @@ func TestAConfirmationIsBoundToTheFilesToo(t *testing.T) {
 }
 
 func TestAnApprovalIsBoundToThePreview(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, `require_approval = ["gitops.sync"]`)
 	rig.Do(other, `git-repository.create {"name":"stacks","url":"`+arcanetest.GitURL+`"}`).Want(t, "done")
 	setUp := anotherProcess(t, rig)
@@ -87,6 +91,7 @@ func TestAnApprovalIsBoundToThePreview(t *testing.T) {
 }
 
 func TestAnApprovalHoldsForAChangeThatHasShrunk(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, `require_approval = ["volume.prune"]`)
 	addVolumes(t, rig, "va", "vb")
 	approve(t, rig, prune)
@@ -95,6 +100,7 @@ func TestAnApprovalHoldsForAChangeThatHasShrunk(t *testing.T) {
 }
 
 func TestAFailingAuditLogDoesNotUseUpAnApproval(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, approvalRules)
 	approve(t, rig, confirmed)
 	must(t, os.Remove(rig.Config.AuditFile))
@@ -105,6 +111,7 @@ func TestAFailingAuditLogDoesNotUseUpAnApproval(t *testing.T) {
 }
 
 func TestAWriteThatChangedSomethingNeverPromisesOtherwise(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		deleted int
 		code    string

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAnApprovalOutlivesItsProcessAndWorksOnceAmongMany(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, `require_approval = ["image.pull"]`)
 	const pull = `image.pull {"imageName":"localhost:5000/demo/busybox:1"}` // No lock makes these calls take turns.
 	id := requestApproval(t, rig, pull)
@@ -37,6 +38,7 @@ func TestAnApprovalOutlivesItsProcessAndWorksOnceAmongMany(t *testing.T) {
 }
 
 func TestTheCallerWaitsForTheDecision(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, approvalRules, func(t *testing.T, rig *policytest.Rig) {
 		daemon := anotherProcess(t, rig).Engine
 		must(t, daemon.ServeApprovalsAt("https://rarcane.example/"))
@@ -62,6 +64,7 @@ func TestTheCallerWaitsForTheDecision(t *testing.T) {
 }
 
 func TestTheReasonForADenialReachesTheCaller(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, approvalRules)
 	id := requestApproval(t, rig, confirmed)
 	if _, err := rig.Engine.Resolve(approver, id, policy.Verdict{Reason: strings.Repeat("é", 501)}); !arcane.Is(err, arcane.InvalidParams) {
@@ -74,6 +77,7 @@ func TestTheReasonForADenialReachesTheCaller(t *testing.T) {
 }
 
 func TestAVerdictIsForWhatThePersonSaw(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, `require_approval = ["volume.prune"]`)
 	seen := policytest.Must(rig.Engine.Approval(approver, requestApproval(t, rig, prune)))
 	addVolumes(t, rig, "newcomer")
@@ -99,6 +103,7 @@ func TestAVerdictIsForWhatThePersonSaw(t *testing.T) {
 }
 
 func TestStatusShowsAStateFolderThatCannotBeWritten(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(file, nil, 0o600))
 	withRules(t, "").Do(writer, "status").Want(t, "ok", `"status":"ok"`)

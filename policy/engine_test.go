@@ -20,6 +20,7 @@ import (
 )
 
 func TestMalformedArgumentsReachNothing(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	calls := []string{
 		`{"action":"status","confirm":true}`, `{"Action":"status"}`, `{"action":"status","action":"help"}`, `{"action":["status"]}`,
@@ -52,6 +53,7 @@ func TestMalformedArgumentsReachNothing(t *testing.T) {
 }
 
 func TestTypesAreForgiving(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	want := rig.Do(writer, `volume.list {"limit":2,"inUse":true}`).Want(t, "ok", `"next":2`).Raw
 	for _, call := range []string{
@@ -65,6 +67,7 @@ func TestTypesAreForgiving(t *testing.T) {
 }
 
 func TestAnUpgradeUnderARunningEngineHealsItself(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Sim: arcanetest.Start(t, arcanetest.V28)})
 	rig.Do(writer, "status").Want(t, "ok", `"dialect":"2.8"`)
 	rig.Sim.SetDialect(arcanetest.V30)
@@ -74,6 +77,7 @@ func TestAnUpgradeUnderARunningEngineHealsItself(t *testing.T) {
 }
 
 func TestAnUpgradeBetweenPrepareAndRunExecutesOnce(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Sim: arcanetest.Start(t, arcanetest.V28)})
 	rig.Sim.Intercept("container.get", arcanetest.Once(func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -96,6 +100,7 @@ type faults struct {
 func (f *faults) Errorf(format string, _ ...any) { f.found.Store(format, true) }
 
 func TestAWrongRouteFailsTheContract(t *testing.T) {
+	t.Parallel()
 	rig, held := withRules(t, ""), &faults{T: t}
 	count := func() (n int) {
 		held.found.Range(func(_, _ any) bool { n++; return true })
@@ -117,6 +122,7 @@ func TestAWrongRouteFailsTheContract(t *testing.T) {
 }
 
 func TestAnUnknownOutcomeSaysHowToSettleIt(t *testing.T) {
+	t.Parallel()
 	for _, dialect := range arcanetest.Dialects() {
 		rig := policytest.Start(t, policytest.Options{Sim: arcanetest.Start(t, dialect)})
 		rig.Sim.Intercept("project.up", arcanetest.EndAfter(1))
@@ -131,6 +137,7 @@ func TestAnUnknownOutcomeSaysHowToSettleIt(t *testing.T) {
 }
 
 func TestTheIntentIsOnDiskBeforeArcaneIsCalled(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	arrived, release := rig.Hold("container.create")
 	ended := make(chan policytest.Result)
@@ -160,6 +167,7 @@ func TestTheIntentIsOnDiskBeforeArcaneIsCalled(t *testing.T) {
 }
 
 func TestWithoutAnAuditLogNothingIsWrittenOrRevealed(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	must(t, os.Mkdir(rig.Config.AuditFile, 0o700))
 	rig.Do(writer, confirmed).Want(t, "write_disabled", "audit log")
@@ -169,6 +177,7 @@ func TestWithoutAnAuditLogNothingIsWrittenOrRevealed(t *testing.T) {
 }
 
 func TestTheRateLimitIsForEachCaller(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Engine: func(cfg *policy.Config) { cfg.RateLimit, cfg.RateBurst = 1/time.Hour.Seconds(), 2 }})
 	rig.Do(writer, "help").Want(t, "ok")
 	rig.Do(writer, "help").Want(t, "ok")
@@ -178,6 +187,7 @@ func TestTheRateLimitIsForEachCaller(t *testing.T) {
 }
 
 func TestACredentialGoesOnlyWhereItIsBound(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Engine: func(cfg *policy.Config) { cfg.Credentials = credentials }})
 	for _, url := range []string{"localhost", "localhost:5001", "localhost:5000.example.com", "https://localhost:5000@example.com", "https://example.com/localhost:5000"} {
 		if got := rig.Do(writer, `registry.create {"username":"ci","token":"secret:registry","url":"`+url+`"}`); got.Outcome() != "forbidden" && got.Outcome() != "invalid_params" {

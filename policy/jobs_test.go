@@ -25,6 +25,7 @@ func impatient(t *testing.T) *policytest.Rig {
 }
 
 func TestOneSlowReadTooManySaysSo(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		rig := impatient(t)
 		rig.Hold("volume.list")
@@ -36,6 +37,7 @@ func TestOneSlowReadTooManySaysSo(t *testing.T) {
 }
 
 func TestAJobIsHiddenFromItsCallersWeakerSignIns(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		rig := impatient(t)
 		revealer := auth.Principal{Name: writer.Name, Scopes: auth.Read | auth.Secrets}
@@ -53,6 +55,7 @@ func TestAJobIsHiddenFromItsCallersWeakerSignIns(t *testing.T) {
 }
 
 func TestANextCallSurvivesAJob(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		rig := impatient(t)
 		rig.Sim.Intercept("container.restart", func(next http.Handler) http.Handler {
@@ -66,6 +69,7 @@ func TestANextCallSurvivesAJob(t *testing.T) {
 }
 
 func TestAListOfEveryEnvironmentKeepsItsCaveat(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	one := rig.Do(writer, "vulnerability.list").Want(t, "ok").Get("note").Str
 	if all := rig.Do(writer, `{"action":"vulnerability","subaction":"list","envId":"all"}`).Get("note").Str; one == "" || all != one {
@@ -74,6 +78,7 @@ func TestAListOfEveryEnvironmentKeepsItsCaveat(t *testing.T) {
 }
 
 func TestHostsThatAnswerAreNotOfflineBehindThoseThatStall(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		stalls := map[string]bool{}
 		for i := range 18 {

@@ -17,6 +17,7 @@ func inBackground(rig *policytest.Rig, call string) <-chan policytest.Result {
 }
 
 func TestProjectsThatShareVolumesDoNotDeadlock(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		projects := [][2]string{{"left", "right"}, {"right", "left"}}
 		for _, p := range projects {
@@ -39,6 +40,7 @@ func TestProjectsThatShareVolumesDoNotDeadlock(t *testing.T) {
 }
 
 func TestAWriteThatWaitedActsOnWhatItFindsAfterwards(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		arrived, release := rig.Hold("project.down")
 		down := inBackground(rig, `project.down shop {"confirm":true}`)
@@ -53,6 +55,7 @@ func TestAWriteThatWaitedActsOnWhatItFindsAfterwards(t *testing.T) {
 }
 
 func TestAWriteWaitsOnlyForItsOwnThingsAndNotForEver(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		rig.Do(writer, "event.list").Want(t, "ok") // Busy knows the environments that a call has listed.
 		arrived, release := rig.Hold("container.restart")
@@ -76,6 +79,7 @@ func TestAWriteWaitsOnlyForItsOwnThingsAndNotForEver(t *testing.T) {
 }
 
 func TestAWriteThatNobodyDisturbsIsPreparedOnce(t *testing.T) {
+	t.Parallel()
 	rig := policytest.Start(t, policytest.Options{Sim: arcanetest.Start(t, arcanetest.V120)})
 	for range 2 {
 		rig.Sim.ForgetRequests()

@@ -34,6 +34,7 @@ func withSite(t *testing.T, test func(*testing.T, *policytest.Rig, *site)) {
 }
 
 func TestAFailedCheckStopsThePlanUntilItPasses(t *testing.T) {
+	t.Parallel()
 	withSite(t, func(t *testing.T, rig *policytest.Rig, page *site) {
 		page.broken.Store(true)
 		got := rig.Do(writer, planOf(confirm, "container.restart shop-web-1 check true", "container.stop svc-01")).Want(t, "upstream_error", "did not pass its check", "502", `"check":"failed"`)
@@ -49,6 +50,7 @@ func TestAFailedCheckStopsThePlanUntilItPasses(t *testing.T) {
 }
 
 func TestACheckMustPassAfterTheLastWrite(t *testing.T) {
+	t.Parallel()
 	withSite(t, func(t *testing.T, rig *policytest.Rig, page *site) {
 		after(rig, "container.stop", func() { page.broken.Store(true) }) // as when the shop needs that container
 		got := rig.Do(writer, planOf(confirm, "project.restart shop check true", "container.stop svc-01")).Want(t, "upstream_error", `"step":1`, `"check":"failed"`)
@@ -57,6 +59,7 @@ func TestACheckMustPassAfterTheLastWrite(t *testing.T) {
 }
 
 func TestACheckThatCannotBeMadeHasNotPassed(t *testing.T) {
+	t.Parallel()
 	withSite(t, func(t *testing.T, rig *policytest.Rig, _ *site) {
 		after(rig, "volume.create", func() { rig.Sim.Intercept("container.list", arcanetest.Reply(502, "text/html", "<html>")) })
 		rig.Do(writer, planOf(confirm, `volume.create {"name":"fresh"} check {"project":"shop","wait":1}`)).Want(t, "upstream_error", `"check":"unknown"`)
@@ -64,6 +67,7 @@ func TestACheckThatCannotBeMadeHasNotPassed(t *testing.T) {
 }
 
 func TestAMistakeInACheckIsFoundBeforeAnythingRuns(t *testing.T) {
+	t.Parallel()
 	withSite(t, func(t *testing.T, rig *policytest.Rig, page *site) {
 		for check, code := range map[string]string{`"shpo"`: "not_found", "true": "invalid_params", `{"project":"shop","envId":"attic"}`: "not_found", `{"project":"shop","wait":-1}`: "invalid_params"} {
 			rig.Do(writer, planOf(confirm, "container.stop svc-01 check "+check)).Want(t, code, `"step":1`)

@@ -50,6 +50,7 @@ func after(rig *policytest.Rig, operation string, then func()) {
 }
 
 func TestAPlanRunsOnOneConfirmationAndSaysHowToUndoIt(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		steps := []string{"container.stop svc-01", "container.stop svc-09", `volume.create {"name":"fresh"}`, "container.get svc-01", "volume.delete orphan"}
 		asked := rig.Do(writer, planOf(`"title":"Tidy"`, steps...)).Want(t, "confirmation_required", "in step 1 it is destructive", `"title":"Tidy"`)
@@ -77,6 +78,7 @@ func TestAPlanRunsOnOneConfirmationAndSaysHowToUndoIt(t *testing.T) {
 }
 
 func TestAPlanCanDoNothingThatItsStepsCouldNot(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "protect = ['shop', 'vault']\n[callers.'token:ci']\nallow = ['container.*', 'project.*']\ndeny = ['container.delete']\n[callers.'token:other']\nenvironments = ['nas']")
 	for second, code := range map[string]string{
 		"container.delete svc-02": "forbidden", "container.stop shop-web-1": "forbidden", "volume.delete orphan": "forbidden", "volume.list": "forbidden",
@@ -99,6 +101,7 @@ func TestAPlanCanDoNothingThatItsStepsCouldNot(t *testing.T) {
 }
 
 func TestOneApprovalCoversAPlanAndNoOther(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, approvalRules, func(t *testing.T, rig *policytest.Rig) {
 		const edit = `project.update shop {"env":{"OPAQUE":"CANARY-planned-x7Qp"}}`
 		quoted := `{"action":"project.update","envId":"default","id":"shop","params":"{\"env\":{\"OPAQUE\":\"CANARY-planned-x7Qp\"}}"}`
@@ -119,6 +122,7 @@ func TestOneApprovalCoversAPlanAndNoOther(t *testing.T) {
 }
 
 func TestStepsThatDependOnEarlierOnesRun(t *testing.T) {
+	t.Parallel()
 	create := createProject("wiki", "command: sleep 900\n    volumes: ['data:/d']", "volumes: {data: }")
 	for name, steps := range map[string][]string{
 		"create, up, restart": {create, "project.up wiki", "container.restart wiki-app-1"},
@@ -143,6 +147,7 @@ func TestStepsThatDependOnEarlierOnesRun(t *testing.T) {
 }
 
 func TestAStepThatCannotBePreviewedStillShowsWhatItAsksFor(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		create := createProject("wiki", "command: sleep 900", "")
 		for _, edit := range []string{
@@ -168,6 +173,7 @@ func TestAStepThatCannotBePreviewedStillShowsWhatItAsksFor(t *testing.T) {
 }
 
 func TestAStepThatWouldDoMoreThanWasShownStopsThePlan(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		first, second string
 		meddle        func(*testing.T, *policytest.Rig)
@@ -195,6 +201,7 @@ func TestAStepThatWouldDoMoreThanWasShownStopsThePlan(t *testing.T) {
 }
 
 func TestADependentStepCannotSlipPastAnApproval(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, `require_approval = ["volume.create"]`, func(t *testing.T, rig *policytest.Rig) {
 		create := createProject("wiki", "command: sleep 900\n    volumes: ['data:/d']", "volumes: {data: }")
 		got := rig.Do(writer, planOf(confirm, create, "project.up wiki")).Want(t, "conflict", "needs an approval")
@@ -204,6 +211,7 @@ func TestADependentStepCannotSlipPastAnApproval(t *testing.T) {
 }
 
 func TestAPlanThatStoppedStaysInSightUntilItIsDealtWith(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "[callers.'token:phone']\nenvironments = ['nas']", func(t *testing.T, rig *policytest.Rig) {
 		rig.Sim.Intercept("container.restart", arcanetest.Reply(429, "application/json", `{"detail":"too many requests"}`))
 		rig.Do(writer, planOf(confirm, restart, "container.stop svc-02")).Want(t, "rate_limited") // Nothing was changed.
@@ -238,6 +246,7 @@ func TestAPlanThatStoppedStaysInSightUntilItIsDealtWith(t *testing.T) {
 }
 
 func TestAStepThatMayHaveRunIsNotRepeatedUnasked(t *testing.T) {
+	t.Parallel()
 	for choice, restarts := range map[string]int{"skip": 1, "repeat": 2} {
 		onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 			rig.Sim.Intercept("container.restart", arcanetest.Once(arcanetest.CutAfter(0)))
@@ -256,6 +265,7 @@ func TestAStepThatMayHaveRunIsNotRepeatedUnasked(t *testing.T) {
 }
 
 func TestARunningPlanCannotBeTakenUp(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		arrived, release := rig.Hold("container.restart")
 		running := inBackground(rig, planOf(confirm, restart, "container.stop svc-02"))
@@ -271,6 +281,7 @@ func TestARunningPlanCannotBeTakenUp(t *testing.T) {
 }
 
 func TestAnApprovedStepThatCouldNotBePreviewedIsStillBoundToItsFiles(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, `require_approval = ["project.up"]`, func(t *testing.T, rig *policytest.Rig) {
 		rig.Do(writer, createProject("wiki", "command: sleep 900\n    volumes: ['data:/d']", "volumes: {data: }")).Want(t, "done")
 		approve(t, rig, "project.up wiki")
@@ -291,6 +302,7 @@ func TestAnApprovedStepThatCouldNotBePreviewedIsStillBoundToItsFiles(t *testing.
 }
 
 func TestUndoingAPlanPutsBackEachEdit(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		got := rig.Do(writer, planOf(confirm, `project.update shop {"edits":[{"old":"Berlin","new":"Rome"}]}`, `project.update shop {"edits":[{"old":"Rome","new":"Oslo"}]}`)).Want(t, "done")
 		rig.Do(writer, `{"action":"plan","subaction":"run","params":{"confirm":true,"steps":`+got.Get("undo").Raw+"}}").Want(t, "done")
@@ -299,6 +311,7 @@ func TestUndoingAPlanPutsBackEachEdit(t *testing.T) {
 }
 
 func TestAPlanUsesUpItsPreview(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		rig.Do(writer, planOf("", restart, prune)).Want(t, "confirmation_required")
 		rig.Do(writer, planOf(confirm, restart, prune)).Want(t, "done")
@@ -308,6 +321,7 @@ func TestAPlanUsesUpItsPreview(t *testing.T) {
 }
 
 func TestAPlansResultsAreNotForAReaderOfTheSameName(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "", func(t *testing.T, rig *policytest.Rig) {
 		id := rig.Do(writer, planOf("", `project.file shop {"path":"compose.yaml"}`)).Want(t, "done", "Berlin").Get("plan").Str
 		rig.Do(writer, "plan.get "+id).Want(t, "done", "Berlin")

@@ -20,6 +20,7 @@ const (
 )
 
 func TestAQuestionsStateIsBoundAndWorksOnce(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	ask := func() string {
 		call := policytest.Call(restart)
@@ -61,6 +62,7 @@ var notYes = []string{
 }
 
 func TestALegacyClientIsAsked(t *testing.T) {
+	t.Parallel()
 	for _, transport := range []string{"http", "stdio"} {
 		t.Run(transport, func(t *testing.T) {
 			d := mcptest.Start(t, mcptest.Options{})
@@ -86,6 +88,7 @@ func TestALegacyClientIsAsked(t *testing.T) {
 }
 
 func TestAModernClientAnswersOnAnyConnection(t *testing.T) {
+	t.Parallel()
 	d := mcptest.Start(t, mcptest.Options{})
 	token := d.Token("ci", auth.Write)
 	c := d.Connect(t, token, mcptest.Modern, mcptest.CanAsk)

@@ -17,6 +17,7 @@ func createProject(name, service, rest string) string {
 }
 
 func TestNoDetourReachesAProtectedThing(t *testing.T) {
+	t.Parallel()
 	for protected, calls := range map[string][]string{
 		"shop": {
 			`container.stop shop-web-1 {"confirm":true}`, `project.update shop {"env":{"A":"b"}}`, `project.up shop`, `volume.delete shop_data {"confirm":true}`,
@@ -54,6 +55,7 @@ func TestNoDetourReachesAProtectedThing(t *testing.T) {
 }
 
 func TestAProtectedThingCanBeStartedAndBackedUp(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, `protect = ["svc-*", "shop"]`)
 	rig.Do(writer, "container.start svc-09").Want(t, "done")
 	rig.Do(writer, "volume.create-backup shop_data").Want(t, "done")
@@ -61,6 +63,7 @@ func TestAProtectedThingCanBeStartedAndBackedUp(t *testing.T) {
 }
 
 func TestDenyWinsAndAllowDoesNotStretch(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, `[callers."token:ci"]
 allow = ["project.*", "container.list"]
 deny = ["project.restart", "image.pull"]`)
@@ -79,6 +82,7 @@ deny = ["project.restart", "image.pull"]`)
 }
 
 func TestWhatACallerMayNotSeeIsLeftOut(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "[callers.\"token:ci\"]\nenvironments = [\"nas\"]\n[callers.\"token:other\"]\ndeny = [\"*.logs\"]")
 	for _, call := range []string{
 		`{"action":"container","subaction":"list","envId":"all"}`, `{"action":"environment","subaction":"list"}`,
@@ -98,6 +102,7 @@ func TestWhatACallerMayNotSeeIsLeftOut(t *testing.T) {
 }
 
 func TestHostAccessThatCannotBeJudgedIsRefused(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "[callers.\"token:ci\"]\ndeny_host_access = true")
 	rig.Do(other, `git-repository.create {"name":"stacks","url":"`+arcanetest.GitURL+`"}`).Want(t, "done")
 	rig.Do(writer, `gitops.create {"name":"blog","repositoryId":"stacks","confirm":true}`).Want(t, "forbidden", "Git")
@@ -110,6 +115,7 @@ func TestHostAccessThatCannotBeJudgedIsRefused(t *testing.T) {
 }
 
 func TestAFaultyPolicyFileNamesItsFault(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "\ufeffprotect = ['svc-01'] # as saved on Windows\r\n")
 	for text, fault := range map[string]string{
 		`protected = ["a"]`:                              `unknown key "protected"`,
@@ -140,6 +146,7 @@ func TestAFaultyPolicyFileNamesItsFault(t *testing.T) {
 }
 
 func TestExplainNamesTheRuleAndRunsNothing(t *testing.T) {
+	t.Parallel()
 	onFakeClock(t, "protect = ['shop-db-*']\nrequire_approval = ['*.prune']", func(t *testing.T, rig *policytest.Rig) {
 		// The preview of this project's backup measures its folder with a helper container.
 		setUp := policytest.Start(t, policytest.Options{Sim: rig.Sim})
@@ -164,6 +171,7 @@ func TestExplainNamesTheRuleAndRunsNothing(t *testing.T) {
 }
 
 func TestHostAccessCannotBeBorrowed(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "[callers.\"token:ci\"]\ndeny_host_access = true")
 	rig.Do(other, `volume.create {"name":"root","driverOpts":{"type":"none","o":"bind","device":"/"},"confirm":true}`).Want(t, "done")
 	rig.Do(other, createProject("proxy", "volumes: ['/var/run/docker.sock:/s']\n    env_file: .env\n  plain: {image: nginx}", "")).Want(t, "done")
@@ -183,6 +191,7 @@ func TestHostAccessCannotBeBorrowed(t *testing.T) {
 }
 
 func TestEquivalentCallsGetTheSameAnswer(t *testing.T) {
+	t.Parallel()
 	create := `container.create {"name":"new","image":"`
 	for rule, calls := range map[string][]string{
 		`deny = ["container.logs"]`:   {"project.logs shop"},

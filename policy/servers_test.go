@@ -78,6 +78,7 @@ func wantAt(t *testing.T, result policytest.Result, path, want string) {
 }
 
 func TestAWriteReachesOnlyItsServer(t *testing.T) {
+	t.Parallel()
 	onFleet(t, "", func(t *testing.T, f fleetRig) {
 		f.in(writer, "default", "container.start svc-04").Want(t, "done")
 		f.wantWrites(1, 0, 0)
@@ -117,6 +118,7 @@ func TestAWriteReachesOnlyItsServer(t *testing.T) {
 }
 
 func TestReadsCoverEveryServer(t *testing.T) {
+	t.Parallel()
 	onFleet(t, "", func(t *testing.T, f fleetRig) {
 		const everywhere = `["default","nas","cabin/default","cabin/nas","shed/default","shed/nas"]`
 		diagnosis := f.in(writer, "", "diagnose")
@@ -137,6 +139,7 @@ func TestReadsCoverEveryServer(t *testing.T) {
 }
 
 func TestASilentServerCostsTheOthersLittle(t *testing.T) {
+	t.Parallel()
 	onFleet(t, "", func(t *testing.T, f fleetRig) {
 		took := func(limit time.Duration, envID, call string) policytest.Result {
 			t.Helper()
@@ -174,6 +177,7 @@ func TestASilentServerCostsTheOthersLittle(t *testing.T) {
 }
 
 func TestRulesKnowTheServer(t *testing.T) {
+	t.Parallel()
 	const rules = `protect = ["chatty"]
 		[callers."token:old"]
 		environments = ["nas", "default"]
@@ -203,6 +207,7 @@ func TestRulesKnowTheServer(t *testing.T) {
 }
 
 func TestAnApprovalIsForOneServer(t *testing.T) {
+	t.Parallel()
 	onFleet(t, `require_approval = ["volume.delete", "git-repository.create"]`, func(t *testing.T, f fleetRig) {
 		// Volumes have no id but their name, and every Arcane has an environment 0.
 		for i, call := range []string{`volume.delete orphan {"confirm":true}`, `git-repository.create {"name":"stacks","url":"` + arcanetest.GitURL + `"}`} {
@@ -220,6 +225,7 @@ func TestAnApprovalIsForOneServer(t *testing.T) {
 }
 
 func TestLocksAndHistoryAreEachServersOwn(t *testing.T) {
+	t.Parallel()
 	onFleet(t, "", func(t *testing.T, f fleetRig) {
 		const edit = `project.update shop {"env":{"LOG_LEVEL":"debug"},"confirm":true}`
 		_, release := f.Hold("project.up")
@@ -235,6 +241,7 @@ func TestLocksAndHistoryAreEachServersOwn(t *testing.T) {
 }
 
 func TestEachServerGetsOnlyItsOwnSecrets(t *testing.T) {
+	t.Parallel()
 	onFleet(t, "", func(t *testing.T, f fleetRig) {
 		for want, sim := range map[string]*arcanetest.Server{"": f.Sim, "CANARY-of-cabin": f.cabin, "CANARY-of-shed": f.shed} {
 			sim.Intercept("*", func(next http.Handler) http.Handler {
@@ -257,6 +264,7 @@ func TestEachServerGetsOnlyItsOwnSecrets(t *testing.T) {
 }
 
 func TestWithOneServerNothingNamesServers(t *testing.T) {
+	t.Parallel()
 	rig := withRules(t, "")
 	rig.Do(writer, `registry.list {"server":"default"}`).Want(t, "invalid_params", "has no param")
 	for _, call := range []string{"status", "environment.list", "help registry.list", `{"action":"container","subaction":"list","envId":"default/nas"}`} {
@@ -267,6 +275,7 @@ func TestWithOneServerNothingNamesServers(t *testing.T) {
 }
 
 func TestEachStepOfAPlanGoesToItsOwnServer(t *testing.T) {
+	t.Parallel()
 	onFleet(t, "[callers.'token:cabin']\nenvironments = ['cabin/all']", func(t *testing.T, f fleetRig) {
 		start := func(id, envID string) string {
 			return `{"action":"container","subaction":"start","id":"` + id + `","envId":"` + envID + `"}`

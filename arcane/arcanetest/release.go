@@ -1,8 +1,8 @@
 package arcanetest
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane/arcanetest/internal/docker"
@@ -12,7 +12,10 @@ import (
 func (s *Server) isAtLeast(release string) bool {
 	numbers := func(version string) []int {
 		parts := make([]int, 3)
-		_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d.%d", &parts[0], &parts[1], &parts[2])
+		release, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), "-")
+		for i, part := range strings.SplitN(release, ".", len(parts)) {
+			parts[i], _ = strconv.Atoi(part)
+		}
 		return parts
 	}
 	return slices.Compare(numbers(s.version), numbers(release)) >= 0

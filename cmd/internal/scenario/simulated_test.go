@@ -25,6 +25,9 @@ func TestSimulated(t *testing.T) {
 		t.Run("contract", func(t *testing.T) { contract.Enforce(t, func() string { return "" }) })
 	}
 	for _, dialect := range arcanetest.Dialects() {
+		if testing.Short() && dialect != arcanetest.V120 {
+			continue
+		}
 		t.Run(string(dialect), func(t *testing.T) {
 			t.Parallel()
 			all := &world{dialect: dialect, worked: &sync.Map{}}
