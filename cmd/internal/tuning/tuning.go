@@ -1,4 +1,4 @@
-// Package tuning, when imported, fits Go's runtime to `rarcane mcp`, which a client
+// Package tuning fits Go's runtime, when it is imported, to `rarcane mcp`, which a client
 // starts and waits for. It imports next to nothing, so that it runs before the
 // libraries that allocate as they start. The operator's own GOGC and GOMAXPROCS win.
 package tuning
