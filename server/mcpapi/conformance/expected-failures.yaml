@@ -4,3 +4,5 @@ server:
   - server-stateless:sep-2575-missing-capability-http-400
   - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
   - server-stateless:sep-2575-server-no-log-without-loglevel
+  # rules_test.go sees this notification after a real change of the rules.
+  - server-stateless:sep-2575-server-sends-tools-list-changed-on-subscription
