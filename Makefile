@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always 2>/dev/null)
 
-.PHONY: build install dist demo docs lint test test-versions test-race test-live test-e2e compat compat-record conformance bench limits soak
+.PHONY: build install dist demo docs lint test test-full test-race test-live test-e2e compat compat-record conformance bench limits soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION:v%=%)" -o bin/rarcane ./cmd/rarcane
@@ -27,12 +27,12 @@ lint:
 # Many tests mostly wait, so more run at once than there are cores. Memory is traded for time.
 GOTEST = GOGC=400 go test -p 4 -parallel 8
 
-# -short runs the scenarios against one version of Arcane. test-versions runs them against the others.
+# docs/testing.md says what -short leaves to test-full.
 test:
 	$(GOTEST) -short ./...
 
-test-versions:
-	$(GOTEST) ./cmd/internal/scenario -run 'Simulated/^[23]'
+test-full:
+	$(GOTEST) -timeout 30m ./...
 
 test-race:
 	go test -race -short -timeout 30m ./...

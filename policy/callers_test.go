@@ -150,10 +150,13 @@ func TestEveryOperationForEveryCallerAndTransport(t *testing.T) {
 			add := func(name string, c *mcptest.Client) {
 				transports[name] = func(call string) policytest.Result { return c.Do(call) }
 			}
-			for _, protocol := range []mcptest.Protocol{mcptest.Legacy, mcptest.Modern} {
-				add("stdio "+string(protocol), mcptest.Stdio(t, d.Rig, kind.who, protocol, mcptest.CannotAsk))
+			overMCP := !testing.Short() || name == "reader"
+			if overMCP {
+				for _, protocol := range []mcptest.Protocol{mcptest.Legacy, mcptest.Modern} {
+					add("stdio "+string(protocol), mcptest.Stdio(t, d.Rig, kind.who, protocol, mcptest.CannotAsk))
+				}
 			}
-			if tokenName, ok := strings.CutPrefix(kind.who.Name, "token:"); ok {
+			if tokenName, ok := strings.CutPrefix(kind.who.Name, "token:"); ok && overMCP {
 				token := d.Token(tokenName, kind.who.Scopes)
 				for _, protocol := range []mcptest.Protocol{mcptest.Bare, mcptest.Legacy, mcptest.Modern} {
 					add("http "+string(protocol), d.Connect(t, token, protocol, mcptest.CannotAsk))

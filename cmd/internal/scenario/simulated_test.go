@@ -5,6 +5,7 @@ package scenario
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -35,7 +36,7 @@ func TestSimulated(t *testing.T) {
 			var group errgroup.Group
 			group.SetLimit(8) // Those with the binary mostly wait, so more run than there are cores.
 			for _, each := range scenarios {
-				if slices.Contains(needBinary, each.name) && dialect != arcanetest.V120 {
+				if slices.Contains(needBinary, each.name) && dialect != arcanetest.V120 || testing.Short() && strings.HasSuffix(each.name, "-killed") {
 					continue
 				}
 				left.Add(1)
