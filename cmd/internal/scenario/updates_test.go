@@ -57,12 +57,12 @@ func (w *world) wantImage(t *testing.T, project, ref string) {
 
 func fiveStacksUpdateInOneCall(t *testing.T, w *world) {
 	d := w.serve(t, updating)
-	for _, ref := range []string{"notes:1.2.3", "feeds:v2.1-alpine", "clock:latest"} {
+	for _, ref := range []string{"papers:1.2.3", "feeds:v2.1-alpine", "clock:latest"} {
 		w.release(t, ref)
 	}
 	good := w.release(t, "brittle:latest")
 	w.release(t, "gate:3.0.0", serves)
-	d.deploy("notes", serviceOf("notes:1.2.3"))
+	d.deploy("papers", serviceOf("papers:1.2.3"))
 	d.do(`project.create {"name":"feeds","composeContent":%s,"envContent":"TAG=v2.1-alpine # keep\n"}`, serviceOf("feeds:${TAG}")).Want(t, "done")
 	d.want("done", "project.up feeds")
 	d.deploy("clock", serviceOf("clock:latest"))
@@ -74,14 +74,14 @@ func fiveStacksUpdateInOneCall(t *testing.T, w *world) {
 		was[name] = w.wantState(t, name+"-app-1", "running").ImageID
 	}
 
-	for _, ref := range []string{"notes:1.9.0", "notes:1.10.1", "notes:1.11.0-rc1", "notes:2.0.0", "feeds:v2.2-alpine", "feeds:v2.3", "clock:latest"} {
+	for _, ref := range []string{"papers:1.9.0", "papers:1.10.1", "papers:1.11.0-rc1", "papers:2.0.0", "feeds:v2.2-alpine", "feeds:v2.3", "clock:latest"} {
 		w.release(t, ref)
 	}
 	w.release(t, "brittle:latest", "echo bad release; sleep 1; exit 1")
 	w.release(t, "gate:3.0.1", servesBadGateway)
-	d.read(`image-update.plan notes`, `"held":"it is younger than minAge"`)
+	d.read(`image-update.plan papers`, `"held":"it is younger than minAge"`)
 	rows := d.read(`image-update.plan {"minAge":0}`, `"newer":"2.0.0: level major takes it"`).Get(`items.#(project!="shop")#`)
-	equal(t, "the projects", texts(rows.Get("#.project")), []string{"brittle", "clock", "feeds", "gate", "notes"})
+	equal(t, "the projects", texts(rows.Get("#.project")), []string{"brittle", "clock", "feeds", "gate", "papers"})
 	equal(t, "the tags", texts(rows.Get("#.to")), []string{"latest", "latest", "v2.2-alpine", "3.0.1", "1.10.1"})
 	equal(t, "the levels", texts(rows.Get("#.level")), []string{"digest", "digest", "minor", "patch", "minor"})
 
@@ -89,7 +89,7 @@ func fiveStacksUpdateInOneCall(t *testing.T, w *world) {
 	d.want("confirmation_required", update+"}", "+TAG=v2.2-alpine # keep")
 	result := d.want("upstream_error", update+`,"confirm":true}`, "bad release", "answered 502")
 	equal(t, "the outcomes", texts(result.Get("details.items.#.outcome")), []string{"went back", "updated", "updated", "went back", "updated"})
-	w.wantImage(t, "notes", "notes:1.10.1")
+	w.wantImage(t, "papers", "papers:1.10.1")
 	w.wantImage(t, "feeds", "feeds:v2.2-alpine")
 	for name, id := range was {
 		equal(t, name+" runs its old image", w.wantState(t, name+"-app-1", "running").ImageID == id, name != "clock")
@@ -110,7 +110,7 @@ func fiveStacksUpdateInOneCall(t *testing.T, w *world) {
 	w.wantImage(t, "brittle", "brittle:latest")
 	compose, _ := w.files("brittle")
 	equal(t, "the file", compose, serviceOf("brittle:latest", "restart: unless-stopped"))
-	for _, name := range []string{"notes", "feeds", "clock", "brittle", "gate"} {
+	for _, name := range []string{"papers", "feeds", "clock", "brittle", "gate"} {
 		d.destroy(name)
 	}
 }
