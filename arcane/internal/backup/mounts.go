@@ -41,7 +41,7 @@ func findMounts(containers []inventory.ContainerSummary, model compose.Project, 
 	}
 	hasContainer := map[string]bool{}
 	for _, c := range containers {
-		if c.Labels.OneOff == "True" {
+		if c.Labels.IsOneOff() {
 			continue
 		}
 		hasContainer[c.Labels.Service] = true

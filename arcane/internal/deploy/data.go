@@ -50,7 +50,7 @@ func VolumesOf(containers []inventory.ContainerSummary, anonymous bool) (all []D
 
 // anonymousVolumes returns what history needs to give a service its data again.
 func anonymousVolumes(containers []inventory.ContainerSummary) (all []history.AnonymousVolume) {
-	for _, c := range op.Filter(containers, func(c inventory.ContainerSummary) bool { return !isOneOff(c.Labels) }) {
+	for _, c := range op.Filter(containers, func(c inventory.ContainerSummary) bool { return !c.Labels.IsOneOff() }) {
 		for _, data := range VolumesOf([]inventory.ContainerSummary{c}, true) {
 			at := placeOf(c, data.Path)
 			all = append(all, history.AnonymousVolume{Name: data.Name, Service: at.service, Replica: at.replica, Path: at.path})
@@ -148,7 +148,7 @@ func (r *Rollout) carryOver(ctx context.Context, w *arcane.Writer, own []invento
 	var transfers []transfer
 	var users []inventory.ContainerSummary
 	arrived := map[place]string{}
-	for _, c := range op.Filter(own, func(c inventory.ContainerSummary) bool { return !isOneOff(c.Labels) }) {
+	for _, c := range op.Filter(own, func(c inventory.ContainerSummary) bool { return !c.Labels.IsOneOff() }) {
 		for _, data := range VolumesOf([]inventory.ContainerSummary{c}, true) {
 			at := placeOf(c, data.Path)
 			from, isNew := r.holders[at], inventory.VolumeNamed(r.host.Volumes, data.Name).ID == ""

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rarcane-go/rarcane/arcane"
+	"github.com/rarcane-go/rarcane/arcane/compose"
 	"github.com/rarcane-go/rarcane/arcane/internal/inventory"
 	"github.com/rarcane-go/rarcane/arcane/internal/logs"
 	"github.com/rarcane-go/rarcane/arcane/internal/op"
@@ -52,7 +53,7 @@ func hasFault(faults []fault, c inventory.Container) bool {
 // orphan, a one-off or an inactive profile's, which it leaves as they are.
 func (r *Rollout) concerns(labels inventory.Labels) bool {
 	_, declared := r.want.Service(labels.Service)
-	return r.project == nil || !isOneOff(labels) && (r.want.Deploys(labels.Service) || !declared && r.want.Model.Partial)
+	return r.project == nil || !labels.IsOneOff() && (r.want.Deploys(labels.Service) || !declared && r.want.Model.Partial)
 }
 
 func (r *Rollout) isAwaitedJob(name string) bool {
@@ -68,8 +69,12 @@ func (r *Rollout) isAwaitedJob(name string) bool {
 // that, so it is one if another waits for its end, or nothing says that it is a server.
 func (r *Rollout) mayExit(name string) bool {
 	service, _ := r.want.Service(name)
-	keptUp := service.Restart == "always" || service.Restart == "unless-stopped"
-	return r.isAwaitedJob(name) || !keptUp && !service.Healthcheck && !service.Publishes && !r.ran(name)
+	return r.isAwaitedJob(name) || !IsServer(service) && !r.ran(name)
+}
+
+// IsServer reports whether a service's settings say that it is meant to keep running.
+func IsServer(service compose.Service) bool {
+	return service.Restart == "always" || service.Restart == "unless-stopped" || service.Healthcheck || service.Publishes
 }
 
 // faults returns what is wrong with the containers that were seen.
@@ -128,7 +133,7 @@ func (r *Rollout) was(id string) inventory.Container {
 // ran reports whether a service had a running container before the rollout.
 func (r *Rollout) ran(service string) bool {
 	return slices.ContainsFunc(r.before, func(c inventory.Container) bool {
-		return c.Labels.Service == service && c.State.Status == "running" && (r.project == nil || !isOneOff(c.Labels))
+		return c.Labels.Service == service && c.State.Status == "running" && (r.project == nil || !c.Labels.IsOneOff())
 	})
 }
 
@@ -155,7 +160,7 @@ func (r *Rollout) wasBroken(f fault) bool {
 	return f.in.ID != "" && slices.ContainsFunc(r.before, func(c inventory.Container) bool {
 		// 137 and 143 are the codes of a container that was stopped.
 		crashed := c.State.Status != "running" && !slices.Contains([]int{0, 137, 143}, c.State.ExitCode)
-		return c.Labels.Service == f.in.Labels.Service && !isOneOff(c.Labels) && (crashed || c.State.Status == "restarting" || c.Summary().Health == "unhealthy")
+		return c.Labels.Service == f.in.Labels.Service && !c.Labels.IsOneOff() && (crashed || c.State.Status == "restarting" || c.Summary().Health == "unhealthy")
 	})
 }
 

@@ -21,7 +21,7 @@ var tagImageRoute = arcane.Route{arcane.V2: "POST /environments/{env}/images/{id
 
 // servicesOf notes what each service runs, which a pull or a deploy is about to change.
 func servicesOf(containers []inventory.Container, images []inventory.Image) (services []history.Service) {
-	for _, c := range op.Filter(containers, func(c inventory.Container) bool { return !isOneOff(c.Labels) }) {
+	for _, c := range op.Filter(containers, func(c inventory.Container) bool { return !c.Labels.IsOneOff() }) {
 		services = append(services, history.Service{
 			Name: c.Labels.Service, Running: c.State.Status == "running", Image: c.Image, ImageID: c.ImageID, Digest: inventory.DigestOf(images, c.ImageID, c.Image),
 		})

@@ -130,7 +130,7 @@ func (p *Plan) planContainers(change *op.Change) {
 		// Arcane always removes the orphans of a project that GitOps manages.
 		sweeps := p.intent.RemoveOrphans || (st.IsManaged() || to.Model.RemovesOrphans) && !to.Model.Partial
 		switch {
-		case sweeps && (!has || isOneOff(c.Labels) && !c.IsActive()), p.intent.DropsServices && isDropped(c, st.Current, to):
+		case sweeps && (!has || c.Labels.IsOneOff() && !c.IsActive()), p.intent.DropsServices && isDropped(c, st.Current, to):
 			p.removed = append(p.removed, c)
 		case p.concerns(c.Labels) && !contains(p.removed, c):
 			p.kept = append(p.kept, c)
@@ -186,7 +186,7 @@ func (p *Plan) missedASave(c inventory.ContainerSummary) bool {
 func surplus(containers []inventory.ContainerSummary, b stack.Blueprint) (extra []inventory.ContainerSummary) {
 	for _, service := range b.Model.Services {
 		replicas := op.Filter(containers, func(c inventory.ContainerSummary) bool {
-			return c.Labels.Service == service.Name && !isOneOff(c.Labels)
+			return c.Labels.Service == service.Name && !c.Labels.IsOneOff()
 		})
 		if !service.Inactive && len(replicas) > service.Replicas {
 			slices.SortStableFunc(replicas, func(a, b inventory.ContainerSummary) int { return len(a.Name()) - len(b.Name()) }) // 9 before 10
@@ -200,11 +200,8 @@ func surplus(containers []inventory.ContainerSummary, b stack.Blueprint) (extra 
 func isDropped(c inventory.ContainerSummary, from, to stack.Blueprint) bool {
 	was, had := from.Service(c.Labels.Service)
 	is, has := to.Service(c.Labels.Service)
-	return had && (!has || is.Inactive && !was.Inactive) && !to.Model.Partial && !isOneOff(c.Labels)
+	return had && (!has || is.Inactive && !was.Inactive) && !to.Model.Partial && !c.Labels.IsOneOff()
 }
-
-// isOneOff reports whether a container was made by compose run. A deploy passes over it.
-func isOneOff(labels inventory.Labels) bool { return labels.OneOff == "True" }
 
 func contains(containers []inventory.ContainerSummary, c inventory.ContainerSummary) bool {
 	return slices.ContainsFunc(containers, func(other inventory.ContainerSummary) bool { return other.ID == c.ID })

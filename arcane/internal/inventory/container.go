@@ -43,6 +43,9 @@ func (l Labels) isArcane() bool {
 	return l.Arcane != "" && l.Arcane != "false" || l.Agent != "" && l.Agent != "false"
 }
 
+// IsOneOff reports whether a container was made by compose run. A deploy passes over it.
+func (l Labels) IsOneOff() bool { return l.OneOff == "True" }
+
 // IsHelper reports whether Arcane made the thing for its own work, such as browsing a volume.
 func (l Labels) IsHelper() bool { return l.Internal == "true" }
 

@@ -82,7 +82,7 @@ func (st *Stack) CheckReadable(b Blueprint) error {
 func (st *Stack) CheckOrigin(b Blueprint) error {
 	for _, c := range st.Host.Containers {
 		switch name := c.Labels.Project; {
-		case name == "" || c.Labels.OneOff == "True":
+		case name == "" || c.Labels.IsOneOff():
 		case name == b.Model.Name:
 			if other := st.otherFilesOf(c, b); other != "" {
 				return arcane.Errorf(arcane.Conflict, "%s was made from %s, which this Arcane does not use for project %s; a deploy would drop the mounts and settings from there", c.Name(), other, st.Name).

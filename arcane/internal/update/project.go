@@ -54,7 +54,7 @@ func (p *Project) Hold(reason string) {
 
 func (p *Project) survey(ctx context.Context) error {
 	h, s := p.host, p.host.session
-	containers := op.Filter(h.containers, func(c inventory.ContainerSummary) bool { return p.listed.Owns(c) && c.Labels.OneOff != "True" })
+	containers := op.Filter(h.containers, func(c inventory.ContainerSummary) bool { return p.listed.Owns(c) && !c.Labels.IsOneOff() })
 	if p.stopped = !slices.ContainsFunc(containers, inventory.ContainerSummary.IsActive); p.stopped {
 		return nil
 	}

@@ -98,9 +98,8 @@ func (sv *service) target() string {
 
 // isIdle reports whether a deploy would start the service, though it is no job that has finished.
 func (sv *service) isIdle() bool {
-	isServer := sv.Restart == "always" || sv.Restart == "unless-stopped" || sv.Healthcheck || sv.Publishes
 	return len(sv.containers) < sv.Replicas || slices.ContainsFunc(sv.containers, func(c inventory.ContainerSummary) bool {
-		return c.State == "paused" || !c.IsActive() && (isServer || !strings.HasPrefix(c.Status, "Exited (0)"))
+		return c.State == "paused" || !c.IsActive() && (deploy.IsServer(sv.Service) || !strings.HasPrefix(c.Status, "Exited (0)"))
 	})
 }
 

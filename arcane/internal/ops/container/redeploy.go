@@ -70,13 +70,13 @@ func prepareReplacement(ctx context.Context, s *op.Session, operation, ref strin
 func (r *replacement) planInProject(ctx context.Context, operation string) error {
 	st := r.project
 	service, _ := st.Current.Service(r.Labels.Service)
-	if !st.Current.Model.Partial && (!st.Current.Deploys(service.Name) || r.Labels.OneOff == "True") {
+	if !st.Current.Model.Partial && (!st.Current.Deploys(service.Name) || r.Labels.IsOneOff()) {
 		return arcane.Errorf(arcane.Conflict, "%s belongs to project %s, whose files do not deploy it, so Arcane cannot make it anew", r.Name, st.Name).
 			Suggest("Nothing was changed. Give it an active service, or remove it.", st.NextCall("project.compose"))
 	}
 	// Compose stops every container of the service.
 	replicas := op.Filter(st.Containers, func(c inventory.ContainerSummary) bool {
-		return c.Labels.Service == r.Labels.Service && c.Labels.OneOff != "True"
+		return c.Labels.Service == r.Labels.Service && !c.Labels.IsOneOff()
 	})
 	intent := deploy.Intent{Operation: operation, To: st.Current, MayRestart: replicas}
 	plan, err := deploy.NewPlan(ctx, st, intent, r.change)

@@ -99,7 +99,7 @@ func (c listedContainer) snapshot(project string) *diagnose.Container {
 		Created: time.Unix(c.Created, 0), NetworkMode: c.HostConfig.NetworkMode, Networks: map[string]string{}, DependsOn: map[string]string{},
 	}
 	// What `compose run` left behind is no part of its service.
-	if c.Labels.OneOff != "True" {
+	if !c.Labels.IsOneOff() {
 		out.Project, out.Service = project, c.Labels.Service
 	}
 	for entry := range strings.FieldsFuncSeq(c.Labels.DependsOn, func(r rune) bool { return r == ',' }) {

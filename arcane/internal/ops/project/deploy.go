@@ -84,7 +84,7 @@ func restartProject(ctx context.Context, s *op.Session, ref string, _ op.NoParam
 	change := &op.Change{Targets: st.Targets(st.Current), Requests: []arcane.Request{req}, FindOut: st.NextCall("project.get")}
 	restarted := op.Filter(st.Containers, func(c inventory.ContainerSummary) bool {
 		// Compose passes over one-off containers. From Arcane 2 on it is given the files, and then keeps to their active services.
-		return c.Labels.OneOff != "True" && (st.Dialect == arcane.V1 || st.Current.Model.Partial || st.Current.Deploys(c.Labels.Service))
+		return !c.Labels.IsOneOff() && (st.Dialect == arcane.V1 || st.Current.Model.Partial || st.Current.Deploys(c.Labels.Service))
 	})
 	change.Preview = struct {
 		Name     string   `json:"name"`
