@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/rarcane-go/rarcane/cmd/internal/cli"
-	_ "github.com/rarcane-go/rarcane/cmd/internal/tuning"
 )
 
 // version is stamped by a release build, with -ldflags "-X main.version=…".

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rarcane-go/rarcane/cmd/internal/config"
 	"github.com/rarcane-go/rarcane/cmd/internal/daemon"
+	"github.com/rarcane-go/rarcane/cmd/internal/tuning"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -55,7 +56,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return process.ServeStdio(command.Context(), os.Stdin, os.Stdout)
+			return process.ServeStdio(command.Context(), tuning.ForOneClient(), os.Stdout)
 		},
 	}
 }
