@@ -24,15 +24,16 @@ lint:
 	go vet -tags live,e2e,bench,compat ./...
 	golangci-lint run ./...
 
-# Many tests mostly wait, so more run at once than there are cores. Memory is traded for time.
-GOTEST = GOGC=400 go test -p 4 -parallel 8
+# Many tests mostly wait, so more run at once than there are cores, and the packages that
+# wait longest start first. Memory is traded for time. `make lint` runs go vet.
+GOTEST = GOGC=400 go test -vet=off -p 4 -parallel 8 ./server/... ./policy ./cmd/rarcane ./arcane/catalog ./...
 
 # docs/testing.md says what -short leaves to test-full.
 test:
-	$(GOTEST) -short ./...
+	$(GOTEST) -short
 
 test-full:
-	$(GOTEST) -timeout 30m ./...
+	$(GOTEST) -timeout 30m
 
 test-race:
 	go test -race -short -timeout 30m ./...

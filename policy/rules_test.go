@@ -201,18 +201,21 @@ func TestEquivalentCallsGetTheSameAnswer(t *testing.T) {
 		`deny = ["project.redeploy"]`: {`gitops.update blog {"branch":"next","confirm":true}`, `git-repository.update stacks {"url":"git://127.0.0.1/other","confirm":true}`},
 		`allow = ["system.prune"]`:    {`system.prune {"volumes":"all","confirm":true}`, `system.prune {"containers":true,"confirm":true}`},
 	} {
-		rig := withRules(t, "[callers.\"token:ci\"]\n"+rule)
-		for _, call := range []string{
-			`container.create {"name":"brief","autoRemove":true,"image":"` + arcanetest.Image + `"}`,
-			createProject("idle", "volumes: ['data:/d']\n  more: {image: nginx}", "volumes: {data: }"),
-			`git-repository.create {"name":"stacks","url":"` + arcanetest.GitURL + `"}`, `gitops.create {"name":"blog","repositoryId":"stacks","autoSync":true,"confirm":true}`,
-		} {
-			rig.Do(other, call).Want(t, "done")
-		}
-		rig.Sim.ForgetRequests()
-		for _, call := range calls {
-			rig.Do(writer, call).Want(t, "forbidden")
-		}
-		rig.WantWrites(t, 0)
+		t.Run(rule, func(t *testing.T) {
+			t.Parallel()
+			rig := withRules(t, "[callers.\"token:ci\"]\n"+rule)
+			for _, call := range []string{
+				`container.create {"name":"brief","autoRemove":true,"image":"` + arcanetest.Image + `"}`,
+				createProject("idle", "volumes: ['data:/d']\n  more: {image: nginx}", "volumes: {data: }"),
+				`git-repository.create {"name":"stacks","url":"` + arcanetest.GitURL + `"}`, `gitops.create {"name":"blog","repositoryId":"stacks","autoSync":true,"confirm":true}`,
+			} {
+				rig.Do(other, call).Want(t, "done")
+			}
+			rig.Sim.ForgetRequests()
+			for _, call := range calls {
+				rig.Do(writer, call).Want(t, "forbidden")
+			}
+			rig.WantWrites(t, 0)
+		})
 	}
 }
