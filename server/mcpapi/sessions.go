@@ -57,6 +57,7 @@ type sessions struct {
 	mu      sync.Mutex
 	open    map[*mcp.ServerSession]*usage
 	opening int
+	closed  bool
 }
 
 type usage struct {
@@ -140,11 +141,15 @@ func (s *sessions) use(session *mcp.ServerSession, owner string, calls int) {
 	}
 	s.open[session].calls += calls
 	s.open[session].lastUsed = time.Now()
+	if s.closed && s.open[session].calls == 0 {
+		go session.Close()
+	}
 }
 
-// closeAll leaves alone a session that is still in a call, since closing waits for it.
+// closeAll does not wait for a session that is in a call. That one closes when its call ends.
 func (s *sessions) closeAll() {
 	s.mu.Lock()
+	s.closed = true
 	idle := slices.DeleteFunc(slices.Collect(maps.Keys(s.open)), func(session *mcp.ServerSession) bool { return s.open[session].calls > 0 })
 	s.mu.Unlock()
 	for _, session := range idle {

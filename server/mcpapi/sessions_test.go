@@ -95,6 +95,15 @@ func TestAnIdleSessionEnds(t *testing.T) {
 	})
 }
 
+func TestASessionWhoseCallOutlastsTheEndpointEnds(t *testing.T) {
+	onTabletop(t, mcpapi.Config{}, func(t *testing.T, top tabletop) {
+		top.Close()
+		if top.open("late"); top.Sessions() != 0 {
+			t.Errorf("%d sessions are left", top.Sessions())
+		}
+	})
+}
+
 func TestAFullHouseGivesUpItsIdlestSession(t *testing.T) {
 	onTabletop(t, mcpapi.Config{MaxSessions: 2}, func(t *testing.T, top tabletop) {
 		first, second := top.open("a"), top.open("a")
