@@ -25,8 +25,8 @@ type trial struct {
 	// input describes it, with a %d for its size.
 	input string
 	size  int
-	// refused marks an input past a limit. Any other is also tried at a tenth of its size.
-	refused bool
+	// usual is the size that a homelab sends. It is zero for an input that must be refused.
+	usual   int
 	prepare preparation
 }
 
@@ -42,13 +42,22 @@ type cost struct {
 	peak, added float64
 }
 
+// A growth says how many times as much a larger input cost.
+type growth struct{ cpu, memory float64 }
+
+func (c cost) over(smaller cost) growth {
+	return growth{c.cpu.Seconds() / smaller.cpu.Seconds(), c.added / smaller.added}
+}
+
+func (g growth) String() string { return fmt.Sprintf("%.1f, %.1f", g.cpu, g.memory) }
+
 // limits fails at a wrong answer and at a daemon that passes maxMiB. Time depends on
 // the machine, so a miss there is only reported.
 func limits(ctx context.Context, l *lab, only string) error {
 	printConditions()
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "INPUT\tANSWER\tTIME\tCPU\tPEAK MiB\tTIMES A TENTH: CPU, MEMORY\tVERDICT")
+	fmt.Fprintln(table, "INPUT\tANSWER\tTIME\tCPU\tPEAK MiB\tTEN TIMES THE USUAL: CPU, MEMORY\tTHE LAST TENFOLD\tVERDICT")
 	var faults []error
 	for _, t := range trials() {
 		input := fmt.Sprintf(t.input, t.size)
@@ -56,12 +65,14 @@ func limits(ctx context.Context, l *lab, only string) error {
 			continue
 		}
 		whole, err := t.measure(ctx, l, t.size)
-		answer, growth, met := "refused", "", whole.time <= refusalTime
-		if !t.refused && err == nil {
-			var tenth cost
-			tenth, err = t.measure(ctx, l, t.size/10)
-			cpu, memory := whole.cpu.Seconds()/tenth.cpu.Seconds(), whole.added/tenth.added
-			answer, growth, met = "given", fmt.Sprintf("%.1f, %.1f", cpu, memory), cpu <= 10 && memory <= 10
+		answer, growths, met := "refused", "\t", whole.time <= refusalTime
+		if t.usual > 0 && err == nil {
+			usual, usualErr := t.measure(ctx, l, t.usual)
+			tenfold, tenfoldErr := t.measure(ctx, l, t.usual*10)
+			tenth, tenthErr := t.measure(ctx, l, t.size/10)
+			err = errors.Join(usualErr, tenfoldErr, tenthErr)
+			first, last := tenfold.over(usual), whole.over(tenth)
+			answer, growths, met = "given", fmt.Sprintf("%v\t%v", first, last), first.cpu <= 10 && first.memory <= 10
 		}
 		if err == nil && whole.peak > maxMiB {
 			err = fmt.Errorf("the daemon took %.0f MiB", whole.peak)
@@ -69,7 +80,7 @@ func limits(ctx context.Context, l *lab, only string) error {
 		if err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", input, err))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%.2f s\t%.2f s\t%.0f\t%s\t%s\n", input, answer, whole.time.Seconds(), whole.cpu.Seconds(), whole.peak, growth, verdict(met && err == nil))
+		fmt.Fprintf(table, "%s\t%s\t%.2f s\t%.2f s\t%.0f\t%s\t%s\n", input, answer, whole.time.Seconds(), whole.cpu.Seconds(), whole.peak, growths, verdict(met && err == nil))
 	}
 	return errors.Join(faults...)
 }

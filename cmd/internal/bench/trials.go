@@ -37,13 +37,13 @@ func trials() []trial {
 		pastLimit("a compose file that uses a 100 kB anchor %d times", 20_000, aliases, "aliases written out"),
 	)
 	return append(refused, []trial{
-		{"deploy and diagnose a range of %d ports", 10_000, false, acceptedFile(ports, step{operation: "project.up", id: "big"}, step{operation: "container.list"}, step{operation: "diagnose"})},
-		{"save, read and preview %d services", 1000, false, acceptedFile(services)},
-		{"save, read and preview a 100 kB anchor used %d times", 40, false, acceptedFile(aliases)},
-		{"%d sessions at once with an initialize of 1 MB", 82, true, openSessions(1_000_000, 82, "413")},
-		{"%d sessions with an initialize of 60 kB", 900, false, openSessions(60_000, 8, "")},
-		{"diagnose %d projects of five containers", 300, false, diagnoseHost},
-		{"eight searches at once of %d log lines of 16 kB", 10_000, false, searchLogs},
+		{"deploy and diagnose a range of %d ports", 10_000, 100, acceptedFile(ports, step{operation: "project.up", id: "big"}, step{operation: "container.list"}, step{operation: "diagnose"})},
+		{"save, read and preview %d services", 1000, 10, acceptedFile(services)},
+		{"save, read and preview a 100 kB anchor used %d times", 40, 4, acceptedFile(aliases)},
+		{"%d sessions at once with an initialize of 1 MB", 82, 0, openSessions(1_000_000, 82, "413")},
+		{"%d sessions with an initialize of 60 kB", 900, 9, openSessions(60_000, 8, "")},
+		{"diagnose %d projects of five containers", 300, 30, diagnoseHost},
+		{"eight searches at once of %d log lines of 16 kB", 10_000, 100, searchLogs},
 	}...)
 }
 
@@ -111,7 +111,7 @@ func pastLimit(input string, size int, file func(int) string, reason string) []t
 		sim.Intercept("*", replacing(arcane.Encode(stored), arcane.Encode(file(size))))
 		return takeAll(step{operation: "project.compose", id: "shop", lacks: "shop_data"})
 	}
-	return []trial{{"send " + input, size, true, send}, {"read " + input, size, true, read}}
+	return []trial{{"send " + input, size, 0, send}, {"read " + input, size, 0, read}}
 }
 
 // replacing edits each of Arcane's replies.
