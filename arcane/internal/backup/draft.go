@@ -223,11 +223,13 @@ func (d *Draft) Items() (in, out []Item) {
 		if m.Place != nil {
 			item.At = m.Place.Service + ":" + m.Place.Path
 		}
-		if d.goesWithFiles(m) {
-			item.Reason += "; it is saved with the project's files, unless it is over the size limit"
-		}
 		switch {
 		case d.holderOf(m) != nil, m.Kind == ProjectFiles && m.leftOut == isAbsent:
+		case d.goesWithFiles(m):
+			if item.Reason = "among the project's files"; !m.measured {
+				item.Reason += ", unless it is over the size limit"
+			}
+			in = append(in, item)
 		case m.leftOut == "":
 			in = append(in, item)
 		default:

@@ -85,9 +85,9 @@ func projectComesBackFromItsSet(t *testing.T, w *world) {
 	cache := d.deployWiki()
 	d.read(`diagnose.risks {"query":"no_backup"}`, `"project":"wiki"`)
 	preview := d.want("confirmation_required", "project.backup wiki").Get("details.preview")
-	equal(t, "in", slices.Sorted(slices.Values(texts(preview.Get("backsUp.#.name")))), slices.Sorted(slices.Values([]string{"./state.json", "./uploads", cache, "the project's files", "wiki_pages"})))
+	equal(t, "in", slices.Sorted(slices.Values(texts(preview.Get("backsUp.#.name")))), slices.Sorted(slices.Values([]string{"./conf/site.conf", "./state.json", "./uploads", cache, "the project's files", "wiki_pages"})))
 	equal(t, "the size of a file", preview.Get(`backsUp.#(name="./state.json").size`).Int(), 2)
-	equal(t, "left out", texts(preview.Get("leftOut.#.name")), []string{"./conf/site.conf", "/etc/localtime"})
+	equal(t, "left out", texts(preview.Get("leftOut.#.name")), []string{"/etc/localtime"})
 	equal(t, "stopped meanwhile", texts(preview.Get("restarts")), []string{"wiki-db-1"})
 	id := d.want("done", `project.backup wiki {"label":"good","confirm":true}`, `"consistent":true`).Get("backupId").Str
 	equal(t, "still at risk", strings.Contains(d.read(`diagnose.risks {"query":"no_backup"}`).Raw, "wiki"), false)
