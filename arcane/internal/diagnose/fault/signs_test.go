@@ -8,8 +8,8 @@ import (
 func TestMessagesOfManyProgramsAreRecognised(t *testing.T) {
 	links := map[Link]Code{NameUnknown: "no name", Refused: "refused", Unreachable: "unreachable", AnsweredBadly: "bad answer"}
 	for want, lines := range map[Code][]string{
-		OutOfMemory:       {"FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory", "java.lang.OutOfMemoryError: Java heap space"},
-		PortTaken:         {"Bind for 0.0.0.0:80 failed: port is already allocated", "Error: listen EADDRINUSE: address already in use :::80"},
+		OutOfMemory:       {"FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory", "java.lang.OutOfMemoryError: Java heap space", "memory allocation of 64 bytes failed"},
+		PortTaken:         {"Bind for 0.0.0.0:80 failed: port is already allocated", "Error: listen EADDRINUSE: address already in use :::80", "Port 8080 was already in use."},
 		ImageMissing:      {"pull access denied for x, repository does not exist", "toomanyrequests: You have reached your unauthenticated pull rate limit"},
 		WrongArchitecture: {"no matching manifest for linux/arm64/v8 in the manifest list entries", "/bin/app: line 1: ELF: not found"},
 		UnsupportedCPU:    {"WARNING: MongoDB 5.0+ requires a CPU with AVX support"},
@@ -30,13 +30,13 @@ func TestMessagesOfManyProgramsAreRecognised(t *testing.T) {
 		NoFreeSubnet:       {"Pool overlaps with other one on this address space"},
 		OldDockerClient:    {"client version 1.24 is too old. Minimum supported API version is 1.44"},
 		Unknown:            {"ENOSPC: System limit for number of file watchers reached"},
-		"no name":          {"lookup db on 127.0.0.11:53: no such host", "getaddrinfo ENOTFOUND redis", "java.net.UnknownHostException: db"},
-		"refused":          {"connect() failed (111: Connection refused) while connecting to upstream"},
+		"no name":          {"lookup db on 127.0.0.11:53: no such host", "getaddrinfo ENOTFOUND redis", "java.net.UnknownHostException: db", "non-existing domain - :nxdomain"},
+		"refused":          {"connect() failed (111: Connection refused) while connecting to upstream", "Connection to db:5432 refused."},
 		"unreachable":      {"dial tcp 172.20.0.3:80: i/o timeout"},
 		"bad answer":       {"wget: server returned error: HTTP/1.1 502 Bad Gateway"},
 		"": {
 			"numberOfServers=3", "route not found: GET /x", "KeyError: 'name'", "ready to accept connections", "A newer version is available", "the page itself: not found here",
-			"raise FooNotFound(x)", "a missing semicolon is no variable",
+			"raise FooNotFound(x)", "reply ads.example is NXDOMAIN", "event=auth_failed user=guest", "a missing semicolon is no variable",
 		},
 	} {
 		for _, line := range lines {
@@ -44,6 +44,22 @@ func TestMessagesOfManyProgramsAreRecognised(t *testing.T) {
 			if sign = cmp.Or(sign, &Sign{}); cmp.Or(sign.Code, links[sign.Link]) != want {
 				t.Errorf("%q is taken for %q, want %q", line, cmp.Or(sign.Code, links[sign.Link]), want)
 			}
+		}
+	}
+}
+
+func TestWordsOfAnotherFaultDoNotMislead(t *testing.T) {
+	for line, want := range map[string]Code{
+		"Connection error: Connection Refused: not authorised.":         BadCredentials,
+		"Error: Connection refused: Bad username or password":           BadCredentials,
+		"git@example.com: Permission denied (publickey).":               BadCredentials,
+		"Could not resolve placeholder 'DB_URL' in value \"${DB_URL}\"": MissingVariable,
+		"Error: Unable to open config file /mosquitto/mosquitto.conf.":  MissingFile,
+		"migration 24 was previously applied but is missing":            DataVersion,
+		"the transport is already in use":                               "",
+	} {
+		if sign, _ := SignOf(line); cmp.Or(sign, &Sign{}).Code != want {
+			t.Errorf("%q is taken for %+v, want %q", line, sign, want)
 		}
 	}
 }
