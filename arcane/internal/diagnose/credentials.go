@@ -78,7 +78,7 @@ func (q *inquiry) compareCredentials(c *Container, from *clue, found *finding) {
 
 // isVisitorsMistake reports whether a line tells of a login that the container refused, and not of its own.
 func (q *inquiry) isVisitorsMistake(c *Container, found *clue) bool {
-	// Only databases use the words of the decisive signs, so any other program is quoting one.
+	// Of all servers only databases use the words of the decisive signs, so any other program is a client.
 	return found.sign.Code == fault.BadCredentials && len(q.needed(c)) == 0 && (found.sign.Weight < fault.Decisive || c.isDatabase())
 }
 
