@@ -40,7 +40,7 @@ var patterns = sync.OnceValue(func() (p struct{ hostKey, ownKey, listens, bindsL
 	// These variables hold a container's own address, or one that is not a service's.
 	p.ownKey = regexp.MustCompile(`(?i)^host$|bind|listen|public|external|origin|allowed|virtual|_proxy|(?:base|site|root|app|web)_?ur[li]`)
 	p.listens = regexp.MustCompile(`(?i)(?:\bport[ =:]+|\s-p ?(?:[\d.]+:)?|http\.server |(?:[a-z\]*]|\.\d+|\s):|(?:listening|serving) on )(\d{2,5})\b`)
-	p.bindsLoopback = regexp.MustCompile(`(?i)(?:bind|listen|serving|running (?:on|at)|^host=|--host|httpd.* -p).{0,24}(?:127\.0\.0\.1|localhost)`)
+	p.bindsLoopback = regexp.MustCompile(`(?i)(?:bind|listen|serving|running (?:on|at)|^host=|--host|httpd.* -p).{0,24}(?:127\.0\.0\.1|localhost)|\blocal only\b`)
 	return p
 })
 

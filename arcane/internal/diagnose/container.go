@@ -11,8 +11,10 @@ import (
 	"github.com/rarcane-go/rarcane/arcane/internal/diagnose/fault"
 )
 
-// Exit codes that mean the same in every program.
+// Exit codes that mean the same in every program. The first two are only a custom, from sysexits.h.
 const (
+	exitUsage              = 64
+	exitConfig             = 78
 	exitNotExecutable      = 126
 	exitNotFound           = 127
 	exitNotStarted         = 128

@@ -53,6 +53,10 @@ func (q *inquiry) whyEnded(c *Container) *finding {
 		return &finding{code: fault.OutOfMemory, evidence: words, summary: fmt.Sprintf("keeps dying without a word, as at its memory limit of %s.", byteSize(limit))}
 	case c.State == Running:
 		return &finding{code: fault.Unknown, evidence: words, summary: "keeps restarting, for a reason that rarcane does not recognise."}
+	case code == exitUsage:
+		return &finding{code: fault.BadCommand, evidence: words, summary: "ended with exit code 64, by which programs refuse their arguments."}
+	case code == exitConfig:
+		return &finding{code: fault.BadConfig, evidence: words}
 	case c.State == Restarting && code == 0:
 		return &finding{code: fault.BadCommand, evidence: words, summary: "ends by itself without an error, and its restart policy starts it again."}
 	}

@@ -43,8 +43,10 @@ func (q *inquiry) whyNoLink(c *Container, from *clue) *finding {
 		}
 	}
 
+	// Words such as "unable to connect" also fit a name that does not resolve.
+	mayBeName := from.sign.Weight == fault.Hint && len(peersOf(addresses)) == 0 && slices.ContainsFunc(addresses, address.isLocalName)
 	var found *finding
-	if from.sign.Link == fault.NameUnknown {
+	if from.sign.Link == fault.NameUnknown || mayBeName {
 		found = q.whyNameUnknown(c, from, addresses)
 	} else {
 		found = q.whyNoAnswer(c, from, addresses, exact)

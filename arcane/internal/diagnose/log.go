@@ -73,7 +73,7 @@ func readLine(line Line) entry {
 	if e.level <= plain {
 		e.connected = fault.IndexAny(lower, "connection established", "connected", "reconnected", " is up", " is reachable") >= 0 &&
 			fault.IndexAny(lower, "not connected", "disconnected") < 0
-		e.listening = fault.IndexAny(lower, "listening", "serving", "running on", "running at", "ready", "port=", "started", "0.0.0.0:", "[::]:") >= 0
+		e.listening = fault.IndexAny(lower, "listening", "serving", "running on", "running at", "ready", "port=", "started", "local only", "0.0.0.0:", "[::]:") >= 0
 	}
 	return e
 }

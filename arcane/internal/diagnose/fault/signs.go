@@ -52,7 +52,7 @@ var signs = sync.OnceValue(func() []Sign {
 	return slices.Concat(deploySigns(), []Sign{
 		{Code: Unknown, Weight: Hint, phrases: []string{"number of file watchers", "inotify…no space left", "referenceerror", "nameerror"}},
 		{Code: DiskFull, Weight: Decisive, phrases: []string{"no space left on device", "enospc", "disk quota exceeded", "edquot", "disk is full", "sqlite_full"}},
-		{Code: DiskFull, Weight: Firm, phrases: []string{"flood stage disk watermark", "reached its minimum free d"}},
+		{Code: DiskFull, Weight: Firm, phrases: []string{"out of disk space", "flood stage disk watermark", "reached its minimum free d"}},
 		{Code: ReadOnlyFilesystem, Weight: Decisive, phrases: []string{"read-only file system", "read-only filesystem", "erofs"}},
 		{Code: WrongArchitecture, Weight: Decisive, phrases: []string{"exec format error", "enoexec", "cannot execute binary file", "wrong elf class", "elf…: not found"},
 			pattern: regexp.MustCompile(`(?i:exec format|enoexec|binary file)|ELF`)},
@@ -97,9 +97,11 @@ var signs = sync.OnceValue(func() []Sign {
 			"name or service not known", "failure in name resolution", "name does not resolve", "no address associated with hostname", "nodename nor servname", "enotfound",
 			"eai_again", "no such host", "host not found", "bad address '", "could not translate host name", "unknownhost", "unknown host", "not resolve", "not be resolved",
 			"unable to resolve", "failed to resolve", "can't resolve", "gaierror", "getaddrinfo", "lookup…server misbehaving", "unknown…server host",
-			"failed to lookup address", ":nxdomain", "unresolvedaddress",
+			"failed to lookup address", "lookup error", ":nxdomain", "unresolvedaddress",
 		}, pattern: regexp.MustCompile(`(?i)\benotfound|host|name|resolv|addr|eai_|gai|lookup|nxdomain`)},
 		{Link: Refused, Weight: Firm, phrases: []string{"connection refused", "econnrefused", "connectionrefused", "connect call failed", "connection to … refused"}},
+		// A database's client takes a socket file in its own container when its host is localhost, or is not given.
+		{Link: Refused, Weight: Firm, phrases: []string{"[2002] no such file", "(hy000/2002): no such file", "server on socket…no such file", "server through socket"}},
 		{Link: Unreachable, Weight: Firm, phrases: []string{"no route to host", "host is unreachable", "network is unreachable", "network unreachable", "ehostunreach", "enetunreach"}},
 
 		{Code: PermissionDenied, Weight: Firm, phrases: []string{
