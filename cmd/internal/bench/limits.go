@@ -49,6 +49,9 @@ func (c cost) over(smaller cost) growth {
 	return growth{c.cpu.Seconds() / smaller.cpu.Seconds(), c.added / smaller.added}
 }
 
+// isLinear reports whether ten times the input cost at most ten times as much.
+func (g growth) isLinear() bool { return g.cpu <= 10 && g.memory <= 10 }
+
 func (g growth) String() string { return fmt.Sprintf("%.1f, %.1f", g.cpu, g.memory) }
 
 // limits fails at a wrong answer and at a daemon that passes maxMiB. Time depends on
@@ -72,7 +75,7 @@ func limits(ctx context.Context, l *lab, only string) error {
 			tenth, tenthErr := t.measure(ctx, l, t.size/10)
 			err = errors.Join(usualErr, tenfoldErr, tenthErr)
 			first, last := tenfold.over(usual), whole.over(tenth)
-			answer, growths, met = "given", fmt.Sprintf("%v\t%v", first, last), first.cpu <= 10 && first.memory <= 10
+			answer, growths, met = "given", fmt.Sprintf("%v\t%v", first, last), first.isLinear() && last.isLinear()
 		}
 		if err == nil && whole.peak > maxMiB {
 			err = fmt.Errorf("the daemon took %.0f MiB", whole.peak)
