@@ -123,31 +123,29 @@ func DigestOf(images []Image, id, ref string) string {
 			}
 		}
 	}
-	if hasLostItsDigest(images, id) {
+	if idsAreDigests(images) {
 		return reference.FamiliarName(parsed) + "@" + id
 	}
 	return ""
 }
 
-// hasLostItsDigest reports whether an image is in the containerd store, and has no name
-// left. That store then lists no digest for it, but there an image's id is its digest.
-func hasLostItsDigest(images []Image, id string) bool {
-	idsAreDigests := slices.ContainsFunc(images, func(image Image) bool {
+// idsAreDigests reports whether the images are in the containerd store, which lists no digest under a name that an image has lost.
+func idsAreDigests(images []Image) bool {
+	return slices.ContainsFunc(images, func(image Image) bool {
 		return slices.ContainsFunc(image.RepoDigests, func(ref string) bool { return strings.HasSuffix(ref, "@"+image.ID) })
 	})
-	return idsAreDigests && !slices.ContainsFunc(images, func(image Image) bool { return image.ID == id && len(image.RepoDigests) > 0 })
 }
 
 // DigestsOf returns every digest under which an image was pulled, without its repository.
 func DigestsOf(images []Image, id string) (digests []string) {
-	if hasLostItsDigest(images, id) {
-		return []string{id}
-	}
 	for _, image := range op.Filter(images, func(image Image) bool { return image.ID == id }) {
 		for _, ref := range image.RepoDigests {
 			_, digest, _ := strings.Cut(ref, "@")
 			digests = append(digests, digest)
 		}
+	}
+	if digests == nil && idsAreDigests(images) {
+		return []string{id}
 	}
 	return digests
 }

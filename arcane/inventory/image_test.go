@@ -14,6 +14,10 @@ func TestAnImageWhoseTagHasMovedKeepsItsDigestOnTheContainerdStore(t *testing.T)
 	if got := DigestsOf(containerd, old); !slices.Equal(got, []string{old}) {
 		t.Errorf("its digests are %v", got)
 	}
+	containerd[0].RepoDigests = []string{"mirror/app@" + old}
+	if got := DigestOf(containerd, old, "app:latest"); got != "app@"+old {
+		t.Errorf("with a second name, its digest is %q", got)
+	}
 	classic := []Image{{ID: old}, {ID: current, RepoDigests: []string{"app@" + listed}}}
 	if got := DigestOf(classic, old, "app:latest"); got != "" {
 		t.Errorf("on the classic store, an id passes for the digest %q", got)
