@@ -110,6 +110,7 @@ func (m *model) absorb(other *source) {
 	m.unknownNames, m.lacksVariable = m.unknownNames || other.unknownNames, m.lacksVariable || other.lacksVariable
 	m.ports += other.ports
 	maps.Copy(m.portTexts, other.portTexts)
+	maps.Copy(m.interpolated, other.interpolated)
 	for setting, literals := range other.literals {
 		m.literals[setting] = append(m.literals[setting], literals...)
 	}

@@ -7,6 +7,18 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
+func TestOtherSettingsAreThoseThatDotEnvDecides(t *testing.T) {
+	got, err := OwnSettingsOf(Files{
+		Name: "shop", Env: "PORTS=8009-8010\nROOT=false\n",
+		Compose: `services: {app: {image: app, restart: always, ports: ['${PORTS}:9-10'], privileged: '${ROOT}', user: '${UID:-1}'}}`,
+	})
+	ports := `[{"mode":"ingress","target":10,"published":"8010","protocol":"tcp"},{"mode":"ingress","target":9,"published":"8009","protocol":"tcp"}]`
+	want := map[string]string{"ports": Canonical("ports", []byte(ports)), "privileged": Canonical("privileged", nil)}
+	if diff := cmp.Diff(want, got["app"].Others); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
 func TestOwnSettingsLeaveOutWhatArcaneMayFillIn(t *testing.T) {
 	got, err := OwnSettingsOf(Files{
 		Name: "shop", Env: "\ufeffDATA=./data\nMEDIA=${DISK}/media\nMODE=fast\n",

@@ -65,6 +65,22 @@ func (m *model) rangeLengths(c types.ServiceConfig) (lengths []int) {
 	return lengths
 }
 
+// unfolded returns a service's ports with each range written out.
+func (m *model) unfolded(c types.ServiceConfig) (ports []types.ServicePortConfig) {
+	for i, length := range m.rangeLengths(c) {
+		from, _, _ := strings.Cut(c.Ports[i].Published, "-")
+		first, err := strconv.Atoi(from)
+		for n := range max(length, 1) {
+			port := c.Ports[i]
+			if port.Target += uint32(n); length > 0 && err == nil {
+				port.Published = strconv.Itoa(first + n)
+			}
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
 // hostPorts leaves out a port that Docker chooses, be it from a range, and those of a service on the host's network.
 func (m *model) hostPorts(c types.ServiceConfig) (ports []Port) {
 	if c.NetworkMode == "host" {

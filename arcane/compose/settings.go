@@ -1,6 +1,8 @@
 package compose
 
 import (
+	"encoding/json"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -17,6 +19,8 @@ type Settings struct {
 	// Command has the entrypoint before it, if the files give one.
 	Command []string
 	Storage []Storage
+	// Others has, by key, the Canonical form of each other setting that may use a variable.
+	Others map[string]string
 }
 
 // A Storage is a volume or a bind of a service.
@@ -53,12 +57,45 @@ func SettingsOf(files Files) (map[string]Settings, error) {
 				s.Storage = append(s.Storage, Storage{mount.Source, path.Clean(mount.Target), false})
 			}
 		}
+		s.Others = m.otherSettings(c)
 		all[name] = s
 	}
 	return all, nil
 }
 
-// OwnSettingsOf is SettingsOf without the images, variables and storage that depend on a variable which .env leaves to Arcane.
+// notAmongOthers are the settings that Settings has a field for, or that Arcane resolves in a way of its own.
+var notAmongOthers = []string{"image", "environment", "env_file", "volumes", "build", "develop", "extends", "label_file"}
+
+func (m *model) otherSettings(c types.ServiceConfig) map[string]string {
+	c.Ports = m.unfolded(c)
+	var encoded map[string]json.RawMessage
+	text, _ := json.Marshal(c) // What compose-go has loaded, it can encode.
+	_ = json.Unmarshal(text, &encoded)
+	others := map[string]string{}
+	for key := range m.interpolated {
+		if !slices.Contains(notAmongOthers, key) && !strings.HasPrefix(key, "x-") && (key != "labels" || c.LabelFiles == nil) {
+			others[key] = Canonical(key, encoded[key])
+		}
+	}
+	return others
+}
+
+// Canonical returns a setting, as compose-go encodes it, in a form that is the same for the same meaning.
+func Canonical(key string, encoded []byte) string {
+	var value any
+	_ = json.Unmarshal(encoded, &value) // A setting that is absent has no text.
+	if list, isList := value.([]any); isList && key == "ports" {
+		ports := make([]string, len(list))
+		for i, port := range list {
+			ports[i] = fmt.Sprint(port)
+		}
+		value = slices.Compact(slices.Sorted(slices.Values(ports)))
+	}
+	text, _ := json.Marshal(value)
+	return string(text)
+}
+
+// OwnSettingsOf is SettingsOf without the settings that depend on a variable which .env leaves to Arcane.
 func OwnSettingsOf(files Files) (map[string]Settings, error) {
 	all, err := SettingsOf(files)
 	if err != nil {
@@ -86,6 +123,7 @@ func OwnSettingsOf(files Files) (map[string]Settings, error) {
 			s.Image = ""
 		}
 		maps.DeleteFunc(s.Variables, func(key, value string) bool { return value == "" || value != other.Variables[key] })
+		maps.DeleteFunc(s.Others, func(key, value string) bool { return value != other.Others[key] })
 		s.Storage = slices.DeleteFunc(s.Storage, func(storage Storage) bool { return !slices.Contains(other.Storage, storage) })
 		all[name] = s
 	}

@@ -19,6 +19,7 @@ type source struct {
 	env          map[string]string
 	declaredName string
 	literals     map[string][]string // by setting: the strings that are written out, with no variable
+	interpolated map[string]bool     // the settings that use a variable, in any service
 	undefined    []Finding
 	otherFiles   []Finding
 	// steered holds the keys of env files whose value is up to Arcane.
@@ -33,7 +34,7 @@ type source struct {
 
 // readSource also holds the files to their limits, before compose-go sees them.
 func (m *model) readSource(configs []types.ConfigFile, env map[string]string) (*source, error) {
-	s := &source{env: env, literals: map[string][]string{}, steered: map[string]bool{}, portTexts: map[string]bool{}}
+	s := &source{env: env, literals: map[string][]string{}, interpolated: map[string]bool{}, steered: map[string]bool{}, portTexts: map[string]bool{}}
 	for _, ref := range m.outside {
 		s.steered[ref.key], s.lacksVariable = s.steered[ref.key] || ref.steers(), true
 	}
@@ -119,6 +120,8 @@ func (s *source) text(path []string, raw string) error {
 	}
 	if len(used) == 0 {
 		s.literals[setting] = append(s.literals[setting], raw)
+	} else if service != "" {
+		s.interpolated[setting] = true
 	}
 	for _, ref := range used {
 		s.need(path, ref, value)

@@ -53,14 +53,23 @@ func Undeployed(ctx context.Context, st *project.Stack, containers []inventory.C
 		all, _ := compose.OwnSettingsOf(st.Current.Source) // Then Arcane's settings are all there is to go by.
 		return all
 	})
+	// Files that are known to have changed may have lost a variable, so then the settings that are left to Arcane count too.
+	others := func(name string, haveChanged bool) map[string]string {
+		if !haveChanged {
+			return own()[name].Others
+		}
+		all, _ := compose.SettingsOf(st.Current.Source)
+		return all[name].Others
+	}
 	for _, c := range seen {
 		name := c.Labels.Service
 		deployedFrom, known := lastSeen.Settings[c.Labels.ConfigHash]
-		matches := slices.ContainsFunc(files.Services, func(candidate settings) bool { return candidate.hash(containers, "") == c.Labels.ConfigHash })
+		at := slices.IndexFunc(files.Services, func(candidate settings) bool { return candidate.hash(containers, "") == c.Labels.ConfigHash })
+		matches := at >= 0
 		mayDiffer := !known || deployedFrom != settingsDigest(st.Current, name)
 		var lacking []string
 		if mayDiffer && matches {
-			lacking = lackedBy(st, c, own()[name])
+			lacking = append(lackedBy(st, c, own()[name]), files.Services[at].differFrom(others(name, known))...)
 		}
 		switch {
 		case lacking != nil:
@@ -151,6 +160,13 @@ func valueOf[T any](all settings, key string) (value T) {
 		_ = json.Unmarshal(all[i].value, &value)
 	}
 	return value
+}
+
+// differFrom names the settings that are not as the files have them now.
+func (all settings) differFrom(files map[string]string) []string {
+	return op.Filter(slices.Sorted(maps.Keys(files)), func(key string) bool {
+		return compose.Canonical(key, valueOf[jsontext.Value](all, key)) != files[key] && !slices.Contains(unhashed, key)
+	})
 }
 
 // unhashed are the settings for which Compose makes no container anew.

@@ -227,6 +227,20 @@ func anUpdateDeploysNoSavedEdit(t *testing.T, w *world) {
 	equal(t, "held", d.read(`image-update.plan draft {"minAge":0}`).Get("items.0.held").Str, "")
 	check(t, w.local.WriteProjectFile("draft", ".env", "DATA=./new\nMODE=second\n"))
 	w.serve(t, updating).want("conflict", `container.update draft-app-1 {"confirm":true}`, "variable MODE", "new:/data")
+
+	const env = "BIND=127.0.0.1\nPORTS=18098-18101\nLIMIT=64m\nLOCKED=true\nSITE=a<b\nSECONDS=900\n"
+	check(t, w.local.WriteProjectFile("draft", ".env", env))
+	check(t, w.local.WriteProjectFile("draft", "compose.yaml", serviceOf("draft:1.0", "ports: ['${BIND:-0.0.0.0}:${PORTS}:98-101', '18097:97/udp']", "mem_limit: ${LIMIT}",
+		"read_only: ${LOCKED}", "labels: {site: '${SITE}', of: '${COMPOSE_PROJECT_NAME}'}", "command: sleep ${SECONDS}", "stop_grace_period: ${GRACE:-1s}")+rider))
+	d.unjudged().want("done", `project.up draft {"confirm":true}`)
+	stranger := w.serve(t, updating)
+	equal(t, "held", stranger.read(`image-update.plan draft {"minAge":0}`).Get("items.0.held").Str, "")
+	for _, edit := range [][2]string{{"127.0.0.1", "0.0.0.0"}, {"18098-18101", "18099-18102"}, {"64m", "32m"}, {"true", "false"}, {"a<b", "c"}, {"900", "901"}} {
+		check(t, w.local.WriteProjectFile("draft", ".env", strings.Replace(env, edit[0], edit[1], 1)))
+		stranger.read(`image-update.plan draft {"minAge":0}`, "only saved")
+	}
+	check(t, w.local.WriteProjectFile("draft", ".env", "#"+env))
+	d.read(`image-update.plan draft {"minAge":0}`, "only saved")
 	d.destroy("draft")
 }
 
