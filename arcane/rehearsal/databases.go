@@ -134,12 +134,13 @@ func (a answer) totals() *database.Totals {
 func (audit *Audit) compare(is, original answer, lacksFiles bool) {
 	name := is.server.String()
 	theirs, ours := original.census.Totals(), is.census.Totals()
-	common := original.census // A database may have been made since.
+	common := original.census // A database may have been made since, so one that the copy lacks is no sure fault.
 	common.Databases = maps.Clone(common.Databases)
 	maps.DeleteFunc(common.Databases, func(name string, _ database.Contents) bool {
 		_, exists := is.census.Databases[name]
 		return !exists
 	})
+	missing := is.census.Losses(original.census)
 	switch losses := is.census.Losses(common); {
 	case database.IsDown(is.err) && original.err == nil:
 		audit.Faults = append(audit.Faults, client.AsError(is.err).Message)
@@ -155,6 +156,8 @@ func (audit *Audit) compare(is, original answer, lacksFiles bool) {
 		audit.Faults = append(audit.Faults, "it has none of the files of "+name)
 	case losses != nil:
 		audit.Faults = append(audit.Faults, name+" lacks what the project's has: "+strings.Join(losses, ", "))
+	case missing != nil:
+		audit.Unproven = append(audit.Unproven, "in "+name+", "+strings.Join(missing, ", ")+" (if that is newer than the set, take a new one)")
 	case 2*(ours.Rows+ours.Keys) < theirs.Rows+theirs.Keys, len(common.Databases) < theirs.Databases:
 		audit.Remarks = append(audit.Remarks, fmt.Sprintf("%s has %s, and the project's now has %s", name, amountOf(ours), amountOf(theirs)))
 	}

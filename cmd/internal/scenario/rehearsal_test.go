@@ -214,6 +214,13 @@ func aCopysDatabaseIsAsked(t *testing.T, w *world) {
 	d.want("done", test, `"proven":true`, `"tables":1,"rows":1000},"projectHolds"`)
 	d.read("project.backups census", `"proven":"`)
 
+	if w.sim != nil {
+		check(t, w.local.WriteVolumeFile("census_data", arcanetest.DatabaseContents, "role postgres\ndatabase postgres\ntable people 1000\ndatabase pets\ntable cats 1\n"))
+	} else {
+		w.sql(t, "census", "create database pets template postgres")
+	}
+	d.want("done", test, `"proven":false`, "database pets is missing")
+
 	// With this change the server is healthy, on new and empty data.
 	wantUntouched := w.untouched(t, "census-db-1")
 	d.want("upstream_error", `project.apply census {"rehearse":true,"edits":[{"old":"environment: {","new":"environment: {PGDATA: /var/lib/postgresql/data/new, "}],`+confirmQuick,
