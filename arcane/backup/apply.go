@@ -3,7 +3,6 @@ package backup
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/client"
 	"github.com/rarcane-go/rarcane/arcane/compose"
@@ -251,14 +250,11 @@ func (p *Placement) otherData(st *project.Stack) (names []string) {
 	return names
 }
 
-// Rollback returns the apply that takes a project back to before an entry of its history. For a change that
+// Rollback completes an apply that takes a project back to before an entry of its history. For a change that
 // failed or was cut short, and was to get its data back, that includes the data. After one that worked, the data is newer and stays.
-func Rollback(ctx context.Context, st *project.Stack, number int, settle time.Duration, care Care) (*op.Change, error) {
-	a, err := deploy.Rollback(ctx, st, number)
-	if err != nil {
-		return nil, err
-	}
-	a.Settle, a.Protect = settle, care.Protect
+func Rollback(ctx context.Context, a *deploy.Apply, care Care) (*op.Change, error) {
+	st := a.Stack
+	a.Protect = care.Protect
 	owesData, err := owesData(st, *a.Restores)
 	if err != nil {
 		return nil, err

@@ -356,12 +356,19 @@ func (a *Apply) prove(ctx context.Context, w *client.Writer) error {
 func (a *Apply) noteBackup(ctx context.Context, _ *client.Writer) error {
 	if a.plan.backupID != "" {
 		a.record.BackupID, a.record.TakesDataBack = a.plan.backupID, a.takesDataBack()
-		if err := a.record.Update(); err != nil {
-			return client.Errorf(client.WriteDisabled, "the backup cannot be noted in the project's history: %v", err).
-				WithHint("The operator should free disk space or correct rarcane's state folder; then call again.")
+		if err := a.updateRecord("the backup"); err != nil {
+			return err
 		}
 	}
 	return a.CheckUnchanged(ctx, a.After)
+}
+
+func (a *Apply) updateRecord(what string) error {
+	if err := a.record.Update(); err != nil {
+		return client.Errorf(client.WriteDisabled, "%s cannot be noted in the project's history: %v", what, err).
+			WithHint("The operator should free disk space or correct rarcane's state folder; then call again.")
+	}
+	return nil
 }
 
 func (a *Apply) save(ctx context.Context, w *client.Writer) (err error) {

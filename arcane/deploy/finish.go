@@ -29,8 +29,8 @@ func Abandoned(stateDir string) ([]project.HistoryEntry, error) {
 	return op.Filter(entries, func(e project.HistoryEntry) bool { return e.Saves != "" }), err
 }
 
-// Finish ends an apply that was cut short, if the project works with its files as they are. If not, it
-// returns the call that goes back. With neither, a person has to decide. The caller holds the project.
+// Finish ends an apply that was cut short, if the project works with its files as they are. If not, it returns the call that
+// goes back, as it does for a migration whose own checks never ended, where that costs no row. With neither, a person has to decide. The caller holds the project.
 func Finish(ctx context.Context, s *op.Session, w *client.Writer, entry project.HistoryEntry) (ended bool, back *client.NextCall, err error) {
 	w.Say("waiting for " + entry.Project + " to settle")
 	st, err := settled(ctx, s, entry.ProjectID)
@@ -58,6 +58,11 @@ func Finish(ctx context.Context, s *op.Session, w *client.Writer, entry project.
 	if deployed {
 		if verdict, _, err = Check(ctx, st, 0); err != nil {
 			return false, nil, err
+		}
+	}
+	if verdict == Passed && outcome == project.Done && entry.Unwritten.Value != "" {
+		if back, err := losslessWayBack(ctx, st, w, entry); back != nil || err != nil {
+			return false, back, err
 		}
 	}
 	if verdict == Passed {

@@ -108,10 +108,18 @@ type HistoryEntry struct {
 	// MovesData says that the change gave a database other storage, and SetsPasswords that it gave a database other passwords.
 	MovesData     bool `json:"movesData,omitzero"`
 	SetsPasswords bool `json:"setsPasswords,omitzero"`
+	// Unwritten is how the database stood in its new storage, before any service had used it.
+	Unwritten WriteMark `json:"unwritten,omitzero"`
 	// Restores is the entry that a rollback set out to go back to.
 	Restores int `json:"restores,omitzero"`
 	// Problem says why an entry is Unreadable. Such an entry has only its number.
 	Problem error `json:"-"`
+}
+
+// A WriteMark is a value that changes with every write to a service's database.
+type WriteMark struct {
+	Service string `json:"service"`
+	Value   string `json:"value"`
 }
 
 // A History keeps every project's earlier files on disk, so that a change can be

@@ -129,6 +129,9 @@ func (u *upgrade) move(ctx context.Context, w *client.Writer) error {
 	if faults := u.after.Differences(u.before); faults != nil {
 		return lacking("the new data", faults)
 	}
+	if err := u.NoteUnwritten(ctx, u.work.Probe(w), server); err != nil {
+		return err
+	}
 	if err := u.shut(ctx, w, server); err != nil {
 		return err
 	}

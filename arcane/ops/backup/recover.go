@@ -22,7 +22,7 @@ type recovery struct {
 	Starts         []string `json:"starts,omitempty"`
 	Removes        []string `json:"removes,omitempty"`
 	DeletesVolumes []string `json:"deletesVolumes,omitempty"`
-	// GoBack has the call that undoes each apply which was cut short and does not work.
+	// GoBack has the call that undoes each apply which was cut short and is not kept.
 	GoBack []*client.NextCall `json:"goBack,omitempty"`
 	op.Advice
 }
@@ -105,7 +105,7 @@ func (out *recovery) finish(ctx context.Context, s *op.Session, w *client.Writer
 	case err != nil, ended:
 	case back != nil:
 		out.GoBack = append(out.GoBack, back)
-		out.Warn(what+", and the project does not work as it was left.", back)
+		out.Warn(what+", and was not seen to work.", back)
 	default:
 		out.Warn(what+", and the user has to decide whether to keep it.", s.NextCall("status", ""))
 	}

@@ -76,7 +76,8 @@ type rollbackParams struct {
 	Entry int `json:"entry" doc:"from project.history; by default the last change that still stands, or after a rollback the same one again" min:"0"`
 	settleParams
 	backup.Care
-	Revision string `json:"revision" doc:"from project.compose; refuse if the files have changed since"`
+	Revision    string `json:"revision" doc:"from project.compose; refuse if the files have changed since"`
+	IfUnwritten bool   `json:"ifUnwritten" doc:"past an upgrade of PostgreSQL: refuse if it has taken a write since; takes and restores no set"`
 }
 
 func rollbackProject(ctx context.Context, s *op.Session, ref string, p rollbackParams) (*op.Change, error) {
@@ -87,5 +88,15 @@ func rollbackProject(ctx context.Context, s *op.Session, ref string, p rollbackP
 	if err := st.CheckRevision(p.Revision); err != nil {
 		return nil, err
 	}
-	return backup.Rollback(ctx, st, p.Entry, p.duration(), p.Care)
+	a, err := deploy.Rollback(ctx, st, p.Entry)
+	if err != nil {
+		return nil, err
+	}
+	if a.Settle = p.duration(); p.IfUnwritten {
+		if err := a.RequireUnwritten(); err != nil {
+			return nil, err
+		}
+		p.Backup, p.RestoreData = new(false), new(false) // A set would start the services that were stopped for the look.
+	}
+	return backup.Rollback(ctx, a, p.Care)
 }

@@ -114,7 +114,7 @@ func (r *Recovery) recoverIn(ctx context.Context, env string, tell func(string))
 			r.process.Log.Error("cannot take back an interrupted change", zap.String("env", env), zap.String("project", call.ID), zap.Error(err))
 			continue
 		}
-		tell("The interrupted change of project " + call.ID + " did not work, and has been taken back. What follows is about your own call.")
+		tell("The interrupted change of project " + call.ID + " has been taken back. What follows is about your own call.")
 	}
 	return result, failure
 }

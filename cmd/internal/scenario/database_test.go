@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"path"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -12,6 +13,7 @@ var databaseScenarios = []scenario{
 	{"upgrade-mariadb", func(t *testing.T, w *world) { aDatabaseIsUpgraded(t, w, mariaDB, "data") }},
 	{"upgrade-mysql", func(t *testing.T, w *world) { aDatabaseIsUpgraded(t, w, mySQL, "data") }},
 	{"upgrade-back", aBadUpgradeGoesBack},
+	{"switch-killed", aKilledUpgradeKeepsNewRows},
 	{"upgrade-failed", func(t *testing.T, w *world) { anUpgradeIsDisturbed(t, w, (*sweep).fail) }},
 	{"upgrade-killed", func(t *testing.T, w *world) { anUpgradeIsDisturbed(t, w, (*sweep).kill) }},
 	{"rotate-postgres", func(t *testing.T, w *world) { aPasswordIsRotated(t, w, postgreSQL) }},
@@ -96,7 +98,40 @@ func aBadUpgradeGoesBack(t *testing.T, w *world) {
 	s.remove()
 }
 
-// anUpgradeIsDisturbed wants the old version after each disturbance. Only one that comes after the switch may leave the new, if that works.
+// aKilledUpgradeKeepsNewRows kills the daemon once the new version is deployed.
+func aKilledUpgradeKeepsNewRows(t *testing.T, w *world) {
+	w.needImages(t, postgreSQL.old, postgreSQL.new)
+	s := w.serve(t, setup{}).deployDatabase("store", postgreSQL, "data")
+	s.daemon.kill()
+	killAfterSwitch := func() {
+		reached := make(chan struct{})
+		equal(t, "killed", w.freezingAt(t, "/up ", reached).killOnceFrozen(t, reached, s.home, s.upgradeCall()), true)
+		equal(t, "the image at the kill", s.image(), s.new)
+	}
+
+	killAfterSwitch()
+	s.daemon = w.serveAfterCrash(t, setup{home: s.home})
+	equal(t, "without a write, the image", s.image(), s.old)
+	s.wantWhole("without a write")
+	s.daemon.kill()
+
+	killAfterSwitch()
+	await(t, "the new version answers", func() bool { return s.takes("app", "CANARY-first") })
+	s.add(`"update orders set item = 'late' where n = 7"`, "table late 1\n")
+	s.whole = s.sumUp()
+	s.daemon = w.serveAfterCrash(t, setup{home: s.home})
+	equal(t, "after a write, the image", s.image(), s.new)
+	s.wantWhole("after a write")
+
+	s.unjudged().want("conflict", `project.rollback store {"ifUnwritten":true,"confirm":true}`, "taken writes")
+	equal(t, "after a refused rollback, the image", s.image(), s.new)
+	s.wantWhole("after a refused rollback")
+	s.remove()
+}
+
+var retriedRemoval = regexp.MustCompile(`\(DELETE \S+/containers/\S+: done\)`)
+
+// anUpgradeIsDisturbed wants the old version after each disturbance. A helper whose removal is refused once is removed later, which fails no step.
 func anUpgradeIsDisturbed(t *testing.T, w *world, disturb disturbance) {
 	w.needImages(t, postgreSQL.old, postgreSQL.new)
 	s := newSweep(t, w, postgreSQL)
@@ -104,7 +139,7 @@ func anUpgradeIsDisturbed(t *testing.T, w *world, disturb disturbance) {
 	s.each(s.upgradeCall(), disturb, func(when string) {
 		t.Logf("%s it runs %s", when, s.image())
 		if s.image() != s.old {
-			equal(t, when+", the new version may stand", s.mayStand, true)
+			equal(t, when+", the new version stands", retriedRemoval.MatchString(when), true)
 			s.unjudged().want("done", `project.rollback store {"settle":1,"backup":false,"confirm":true}`)
 			s.wantWhole(when + " and a rollback")
 		}

@@ -93,4 +93,4 @@ func simulatedWorld(t *testing.T, sim *arcanetest.Server, worked *sync.Map) *wor
 // needBinary names the scenarios that are about the process or its HTTP server, or
 // that listen on a socket. On the simulator they run in real time, in one dialect.
 // Every other scenario runs in this process, on a fake clock, in each dialect.
-var needBinary = []string{"bare", "scopes", "jobs", "apply-killed", "rehearsal-killed", "adopt-killed", "sets-killed", "plan-killed", "restore-killed", "stdio-killed", "undo-killed", "recovery-killed", "stopped-killed"}
+var needBinary = []string{"switch-killed", "bare", "scopes", "jobs", "apply-killed", "rehearsal-killed", "adopt-killed", "sets-killed", "plan-killed", "restore-killed", "stdio-killed", "undo-killed", "recovery-killed", "stopped-killed"}

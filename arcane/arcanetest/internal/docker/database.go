@@ -112,7 +112,7 @@ func (c *Container) accepts(host, user, password string) bool {
 type databaseTask func(helper, server *Container) (string, error)
 
 var databaseTasks = map[string]databaseTask{
-	"census": census, "set-password": setPassword, "load": load,
+	"census": census, "set-password": setPassword, "load": load, "write-mark": writeMark,
 	"login": nothing, "check-upgrade": nothing, "upgrade-tables": nothing, "initdb": initdb,
 }
 
@@ -157,6 +157,10 @@ func census(helper, server *Container) (string, error) {
 		fmt.Fprintf(&out, "%s %x %s\n", words[0], words[1], words[2])
 	}
 	return out.String(), nil
+}
+
+func writeMark(_, server *Container) (string, error) {
+	return hashOf(server.readData(ContentsFile)) + "\n", nil
 }
 
 func nothing(_, _ *Container) (string, error) { return "", nil }
