@@ -36,9 +36,10 @@ type reference struct {
 	name     string
 	operator string // "-" before a default, "+" before what stands for a set variable, "?" before a message, or none
 	braces   bool
+	fallback string // the default, if that is one plain word
 }
 
-var referencePattern = regexp.MustCompile(`\$(\{?)([A-Za-z_]\w*)(?::?([-+?]))?`)
+var referencePattern = regexp.MustCompile(`\$(\{?)([A-Za-z_]\w*)(?::?([-+?])(?:([\w.]+)\})?)?`)
 
 // referencesIn lists every variable in raw, also those in a branch that our own values would not take.
 func referencesIn(raw string) (refs []reference) {
@@ -49,6 +50,9 @@ func referencesIn(raw string) (refs []reference) {
 		ref := reference{name: match[2], braces: match[1] != ""}
 		if ref.braces {
 			ref.operator = match[3]
+		}
+		if ref.operator == "-" {
+			ref.fallback = match[4]
 		}
 		refs = append(refs, ref)
 	}

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -16,6 +17,18 @@ func TestOtherSettingsAreThoseThatDotEnvDecides(t *testing.T) {
 	want := map[string]string{"ports": Canonical("ports", []byte(ports)), "privileged": Canonical("privileged", nil)}
 	if diff := cmp.Diff(want, got["app"].Others); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+}
+
+func TestADefaultOfAnyTypeHidesNoOtherSetting(t *testing.T) {
+	for _, setting := range []string{
+		"stop_grace_period: '${A:-1s}'", "read_only: '${A:-true}'", "ports: ['${A:-0.0.0.0}:80:80']", "mem_limit: '${A:-64m}'", "pull_policy: '${A:-always}'",
+	} {
+		got, err := OwnSettingsOf(Files{Name: "shop", Env: "WHO=5\n", Compose: "services: {app: {image: app, user: '${WHO}', " + setting + "}}"})
+		isTakenAtItsWord := strings.HasPrefix(setting, "pull_policy")
+		if others := got["app"].Others; err != nil || others["user"] != `"5"` || len(others) > 1 != isTakenAtItsWord {
+			t.Errorf("beside %s: %v, %v", setting, others, err)
+		}
 	}
 }
 

@@ -101,22 +101,11 @@ func OwnSettingsOf(files Files) (map[string]Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Whatever changes when those variables get a value depends on them. A number fits most settings.
-	defined, _ := ParseEnv(files.Env)
-	var standIns strings.Builder
-	texts := []string{files.Compose, files.Override, files.Env}
-	if files.Folder != nil {
-		texts = slices.AppendSeq(texts, maps.Values(files.Folder.Text))
+	// Whatever changes when those variables get a value depends on them. If that makes a setting invalid, defaults are taken at their word.
+	others, err := SettingsOf(withStandIns(files, func(reference) bool { return true }))
+	if err != nil {
+		others, err = SettingsOf(withStandIns(files, reference.steers))
 	}
-	for _, text := range texts {
-		for _, ref := range referencesIn(text) {
-			if !has(defined, ref.name) {
-				standIns.WriteString(ref.name + "=7351\n")
-			}
-		}
-	}
-	files.Env = standIns.String() + strings.TrimPrefix(files.Env, "\ufeff")
-	others, err := SettingsOf(files)
 	for name, s := range all {
 		other := others[name]
 		if s.Image != other.Image {
@@ -128,4 +117,39 @@ func OwnSettingsOf(files Files) (map[string]Settings, error) {
 		all[name] = s
 	}
 	return all, err
+}
+
+// withStandIns gives a value to each of the chosen variables that .env lacks.
+func withStandIns(files Files, chosen func(reference) bool) Files {
+	defined, _ := ParseEnv(files.Env)
+	texts := []string{files.Compose, files.Override, files.Env}
+	if files.Folder != nil {
+		texts = slices.AppendSeq(texts, maps.Values(files.Folder.Text))
+	}
+	var standIns strings.Builder
+	for _, text := range texts {
+		for _, ref := range referencesIn(text) {
+			if !has(defined, ref.name) && chosen(ref) {
+				standIns.WriteString(ref.name + "=" + standInFor(ref.fallback) + "\n")
+			}
+		}
+	}
+	files.Env = standIns.String() + strings.TrimPrefix(files.Env, "\ufeff")
+	return files
+}
+
+// standInFor returns another value of the same form as a default, such as an address or a duration. A number fits most settings.
+func standInFor(fallback string) string {
+	switch last := strings.LastIndexAny(fallback, "0123456789"); {
+	case fallback == "true":
+		return "false"
+	case fallback == "false":
+		return "true"
+	case last < 0:
+		return "7351"
+	case fallback[last] == '1':
+		return fallback[:last] + "2" + fallback[last+1:]
+	default:
+		return fallback[:last] + "1" + fallback[last+1:]
+	}
 }
