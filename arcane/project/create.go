@@ -3,14 +3,12 @@ package project
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rarcane-go/rarcane/arcane/client"
 	"github.com/rarcane-go/rarcane/arcane/helper"
 	"github.com/rarcane-go/rarcane/arcane/inventory"
 	"github.com/rarcane-go/rarcane/arcane/op"
-	"github.com/rarcane-go/rarcane/arcane/state"
 )
 
 // CreateRoute makes a project, and deploys nothing.
@@ -56,8 +54,11 @@ func Create(ctx context.Context, s *op.Session, w *client.Writer, req client.Req
 // causeScan makes an empty project and removes it. Arcane scans only when a project's file changes,
 // and can miss the first files of a new folder. The next look shows whether this has worked.
 func causeScan(ctx context.Context, s *op.Session, w *client.Writer) {
-	name := state.NewID(strings.TrimSuffix(inventory.ScratchPrefix, "-"))
-	if empty, err := op.SendFor[inventory.Project](ctx, w, CreateRequest(s, name, Placeholder())); err == nil {
-		_, _ = w.Send(ctx, helper.DestroyRequest(s, empty.ID))
-	}
+	_ = helper.Do(ctx, s, w, "a scan", "the projects folder", func(k *helper.Work) error {
+		name, err := k.ScratchProject()
+		if err == nil {
+			_, err = w.Send(ctx, CreateRequest(s, name, Placeholder()))
+		}
+		return err
+	})
 }
