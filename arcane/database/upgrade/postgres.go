@@ -99,7 +99,7 @@ sql -p "$NEW_PORT" -U "$first" -c checkpoint`
 func postgresOptions(port, data string, more ...string) (options []string) {
 	for _, setting := range slices.Concat([]string{
 		"port=" + port, "data_directory=" + data, "hba_file=/side/hba.conf", "listen_addresses=127.0.0.1", "unix_socket_directories=", "ssl=off",
-		"shared_buffers=128MB", "huge_pages=off", "archive_mode=off", "synchronous_standby_names=", "cron.launch_active_jobs=off",
+		"shared_buffers=128MB", "huge_pages=off", "archive_mode=off", "synchronous_standby_names=", "autovacuum=off", "cron.launch_active_jobs=off",
 		"logging_collector=off", "log_destination=stderr", "log_statement=none", "log_min_duration_statement=-1", "log_min_error_statement=panic",
 	}, more) {
 		options = append(options, "-c", setting)
@@ -122,7 +122,7 @@ func (u *upgrade) dumpAndLoad(ctx context.Context, w *client.Writer) (database.S
 	}
 	source, err = u.serve(ctx, w, "the old version", helper.Job{
 		Image: u.server.Container.ImageID, Env: []string{"PGDATA=" + copied}, Mounts: []helper.Mount{side},
-		Args: postgresOptions(oldPort, copied, "default_transaction_read_only=on", "autovacuum=off"),
+		Args: postgresOptions(oldPort, copied, "default_transaction_read_only=on"),
 	}, source)
 	if err != nil {
 		return target, err

@@ -102,7 +102,7 @@ func aBadUpgradeGoesBack(t *testing.T, w *world) {
 func aKilledUpgradeKeepsNewRows(t *testing.T, w *world) {
 	w.needImages(t, postgreSQL.old, postgreSQL.new)
 	s := w.serve(t, setup{}).deployDatabase("store", postgreSQL, "data")
-	s.daemon.kill()
+	s.kill()
 	killAfterSwitch := func() {
 		reached := make(chan struct{})
 		equal(t, "killed", w.freezingAt(t, "/up ", reached).killOnceFrozen(t, reached, s.home, s.upgradeCall()), true)
@@ -113,7 +113,7 @@ func aKilledUpgradeKeepsNewRows(t *testing.T, w *world) {
 	s.daemon = w.serveAfterCrash(t, setup{home: s.home})
 	equal(t, "without a write, the image", s.image(), s.old)
 	s.wantWhole("without a write")
-	s.daemon.kill()
+	s.kill()
 
 	killAfterSwitch()
 	await(t, "the new version answers", func() bool { return s.takes("app", "CANARY-first") })
