@@ -52,16 +52,6 @@ func (s Server) Outline(ctx context.Context, p helper.Probe) (Census, error) {
 	return s.census(ctx, p, "ROWS=")
 }
 
-// WriteMark returns a value that changes with every write, or "" for a server that has none.
-func (s Server) WriteMark(ctx context.Context, p helper.Probe) (string, error) {
-	script := engines[s.Engine].writeMark
-	if script == "" {
-		return "", nil
-	}
-	lines, err := s.Run(ctx, p, Task{Name: "write-mark", Script: script, Patience: startPatience})
-	return strings.Join(lines, " "), err
-}
-
 func (s Server) census(ctx context.Context, p helper.Probe, rows string) (Census, error) {
 	lines, err := s.Run(ctx, p, Task{Name: "census", Script: engines[s.Engine].census, Env: []string{rows}, Patience: startPatience})
 	if err != nil {

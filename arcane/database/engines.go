@@ -22,14 +22,12 @@ type engine struct {
 	census string
 	// setPassword gives $ACCOUNT the password $NEW_PASSWORD. It is empty where the data holds no password.
 	setPassword string
-	// writeMark prints a value that every write changes and no restart does. It is empty where the server has none.
-	writeMark string
 }
 
 var engines = map[string]engine{
 	inventory.PostgreSQL: {
 		programs: []string{"postgres"}, port: "5432", portVariable: "PGPORT", portOptions: []string{"-p", "--port", "port"},
-		accounts: postgresAccounts, client: postgresClient, census: postgresCensus, setPassword: postgresSetPassword, writeMark: postgresWriteMark,
+		accounts: postgresAccounts, client: postgresClient, census: postgresCensus, setPassword: postgresSetPassword,
 	},
 	inventory.MariaDB: mysqlFamily("mariadbd"),
 	inventory.MySQL:   mysqlFamily("mysqld"),
@@ -108,9 +106,6 @@ where c.relkind = 'r' and n.nspname !~ '^pg_' and n.nspname <> 'information_sche
 select 'table', encode('large objects', 'hex'), count(*) from pg_largeobject_metadata where :rows having count(*) > 0;
 SQL
 done </dev/shm/databases`
-
-// Only a transaction that writes is given a number.
-const postgresWriteMark = `sql -c 'select txid_snapshot_xmax(txid_current_snapshot())'`
 
 // psql hashes the password itself, so that the server's log cannot have it. An md5 hash stays one, for the clients that need it.
 const postgresSetPassword = `cat >/dev/shm/script <<'SQL'

@@ -47,6 +47,8 @@ type Apply struct {
 	passwords passwords
 	// undoesMigration says that a rollback gives a database the storage that it had before.
 	undoesMigration bool
+	// unwritten is the mark at which such a rollback wants to find the database.
+	unwritten project.WriteMark
 	// earlier gives a rollback its entry's images.
 	earlier Reinstatement
 	checks  declaredChecks
@@ -294,9 +296,12 @@ func (a *Apply) Conclude(outcomes op.Outcomes) (Applied, error) {
 	if a.changes.Names != nil && len(a.plan.Notes) == 0 && !touched {
 		out.Warning = strings.TrimSpace("The files were saved, but no container had to change for them. If one should have, params.forceRecreate makes them all anew. " + out.Warning)
 	}
-	if a.undoesMigration {
+	switch {
+	case a.unwritten.Value != "" && a.Migration.Begin.Acts():
+		out.Hint = "The database is on its earlier version, and no row has stayed behind."
+	case a.undoesMigration:
 		out.Hint = "Tell the user that " + olderData + "."
-	} else if a.Restores != nil && a.Data == nil {
+	case a.Restores != nil && a.Data == nil:
 		const harm = "The data is as the later version left it. If that has harmed it, restore the backup from before the change."
 		if a.Restores.BackupID != "" {
 			out.Suggest(harm, a.NextCall("project.restore").With(map[string]string{"backupId": a.Restores.BackupID}))
@@ -311,7 +316,7 @@ func (a *Apply) entry() project.HistoryEntry {
 	entry := project.HistoryEntry{
 		Operation: a.Operation, Changed: slices.Clone(a.changes.Names), Services: a.plan.had, Volumes: anonymousVolumes(a.Containers),
 		Env: a.Session.Env.Ref(), Saves: project.RevisionOf(a.Session, a.After.Files),
-		MovesData: a.Migration.Move.Acts() || a.undoesMigration, SetsPasswords: a.passwords.changing != nil,
+		MovesData: a.Migration.Move.Acts() || a.undoesMigration, SetsPasswords: a.passwords.changing != nil, Unwritten: a.unwritten,
 	}
 	if a.pulls() || len(a.plan.changingImages) > 0 {
 		entry.Changed = append(entry.Changed, "images")

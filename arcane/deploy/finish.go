@@ -60,9 +60,15 @@ func Finish(ctx context.Context, s *op.Session, w *client.Writer, entry project.
 			return false, nil, err
 		}
 	}
-	if verdict == Passed && outcome == project.Done && entry.Unwritten.Value != "" {
-		if back, err := losslessWayBack(ctx, st, w, entry); back != nil || err != nil {
-			return false, back, err
+	if isUpgraded := entry.Restores == 0 && outcome == project.Done; entry.Unwritten.Value != "" && (isUpgraded || verdict != Passed) {
+		written := false
+		if entry.Restores == 0 {
+			if written, err = isSeenWritten(ctx, st, w, entry); err != nil {
+				return false, nil, err
+			}
+		}
+		if !written {
+			return false, project.WayBack(s, entry), nil
 		}
 	}
 	if verdict == Passed {
@@ -74,7 +80,7 @@ func Finish(ctx context.Context, s *op.Session, w *client.Writer, entry project.
 		return err == nil, nil, err
 	}
 	ran := slices.ContainsFunc(entry.Services, func(service project.Service) bool { return service.Running })
-	if !ran || entry.Restores != 0 {
+	if !ran || entry.Restores != 0 || hasSwitched(st, entry) {
 		return false, nil, nil
 	}
 	back, err = unaskedWayBack(ctx, st, entry, deployed)

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -22,6 +23,24 @@ type Migration struct {
 	Stops []inventory.ContainerSummary
 	// Begin runs before the set is taken, Move before the files are saved, and Verify once the services have stayed up.
 	Begin, Move, Verify op.Step
+}
+
+// RunningServices returns the containers that a migration has to stop.
+func (a *Apply) RunningServices() []inventory.ContainerSummary {
+	return op.Filter(a.Containers, func(c inventory.ContainerSummary) bool {
+		return c.IsActive() && a.Current.Deploys(c.Labels.Service) && !c.Labels.IsOneOff()
+	})
+}
+
+// StartUndeployed starts what a migration has stopped, unless a deploy has, or may yet.
+func (a *Apply) StartUndeployed(ctx context.Context, w *client.Writer, failure error) (err error) {
+	if a.plan.deployed || client.Is(failure, client.OutcomeUnknown) {
+		return nil
+	}
+	for _, fault := range helper.Start(ctx, a.Session, w, a.Containers, a.Migration.Stops) {
+		err = cmp.Or[error](err, fault.Cause)
+	}
+	return err
 }
 
 // olderData is what a rollback past a migration has to say.

@@ -1,7 +1,9 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/rarcane-go/rarcane/arcane/client"
 	"github.com/rarcane-go/rarcane/arcane/database"
@@ -17,68 +19,103 @@ import (
 // NoteUnwritten puts into the history how a server stands that has just filled the new storage.
 func (a *Apply) NoteUnwritten(ctx context.Context, probe helper.Probe, server database.Server) error {
 	value, err := server.WriteMark(ctx, probe)
-	if err != nil || value == "" {
+	if err != nil {
 		return err
 	}
 	a.record.Unwritten = project.WriteMark{Service: server.Container.Labels.Service, Value: value}
 	return a.updateRecord("the new data")
 }
 
-// isUnwritten reports whether a project's database runs, and has taken no write since the mark.
-func isUnwritten(ctx context.Context, st *project.Stack, probe helper.Probe, mark project.WriteMark) (bool, error) {
-	running, err := inventory.Inspect(ctx, st.Session, op.Filter(st.Containers, func(c inventory.ContainerSummary) bool {
-		return c.Labels.Service == mark.Service && c.State == "running" && !c.Labels.IsOneOff()
-	}))
-	servers := database.ServersAmong(running)
-	if err != nil || len(servers) != 1 {
-		return false, err
-	}
-	now, err := servers[0].WriteMark(ctx, probe)
-	return now == mark.Value, err
+func markedContainers(st *project.Stack, mark project.WriteMark) []inventory.ContainerSummary {
+	return op.Filter(st.Containers, func(c inventory.ContainerSummary) bool {
+		return c.Labels.Service == mark.Service && !c.Labels.IsOneOff()
+	})
 }
 
-// losslessWayBack returns the rollback of a migration that was cut short, or nil if rows would stay behind.
-func losslessWayBack(ctx context.Context, st *project.Stack, w *client.Writer, entry project.HistoryEntry) (back *client.NextCall, err error) {
+// hasSwitched reports whether the database that an entry migrated no longer has the image that it had then.
+func hasSwitched(st *project.Stack, entry project.HistoryEntry) bool {
+	was := op.Find(entry.Services, func(service project.Service) bool { return service.Name == entry.Unwritten.Service })
+	return was.Name != "" && !slices.ContainsFunc(markedContainers(st, entry.Unwritten), func(c inventory.ContainerSummary) bool { return c.ImageID == was.ImageID })
+}
+
+// markedServer returns the zero value unless the service has one database.
+func markedServer(ctx context.Context, st *project.Stack, mark project.WriteMark) (server database.Server, err error) {
+	seen, err := inventory.Inspect(ctx, st.Session, markedContainers(st, mark))
+	if servers := database.ServersAmong(seen); len(servers) == 1 {
+		server = servers[0]
+	}
+	return server, err
+}
+
+// isSeenWritten reports whether the new database runs and says that it has taken a write.
+// It stops nothing, and so cannot be sure that there was none: the rollback makes sure.
+func isSeenWritten(ctx context.Context, st *project.Stack, w *client.Writer, entry project.HistoryEntry) (written bool, err error) {
+	if !hasSwitched(st, entry) {
+		return false, nil
+	}
+	server, err := markedServer(ctx, st, entry.Unwritten)
+	if err != nil || server.Container.State.Status != "running" {
+		return false, err
+	}
 	err = helper.Do(ctx, st.Session, w, "system.recover", st.Name, func(k *helper.Work) error {
-		unwritten, err := isUnwritten(ctx, st, k.Probe(w), entry.Unwritten)
-		if unwritten {
-			back = project.WayBack(st.Session, entry).With(map[string]any{"entry": entry.Number, "ifUnwritten": true})
-		}
-		return err
+		now, silence := server.WriteMark(ctx, k.Probe(w))
+		written = silence == nil && now != entry.Unwritten.Value
+		return nil
 	})
-	return back, err
+	return written, err
+}
+
+// An unwrittenCheck stops a project, and reads from its database's files that nothing was written.
+type unwrittenCheck struct {
+	*Apply
+	work *helper.Work
+	// passed says that the history, and no longer the work, answers for the stopped services.
+	passed bool
 }
 
 // RequireUnwritten has a rollback fail, with nothing changed, unless the database has taken no write since its migration.
-// The other services are stopped first, so that none writes after the look.
 func (a *Apply) RequireUnwritten() error {
-	mark := a.Restores.Unwritten
-	if mark.Value == "" {
+	if a.Restores.Unwritten.Value == "" || a.Restores.Restores != 0 {
 		return a.Session.Invalid("params.ifUnwritten needs an entry that upgraded PostgreSQL, and entry %d did not", a.Restores.Number)
 	}
-	clients := op.Filter(a.Containers, func(c inventory.ContainerSummary) bool {
-		return c.IsActive() && c.Labels.Service != mark.Service && a.Current.Deploys(c.Labels.Service) && !c.Labels.IsOneOff()
-	})
-	var k *helper.Work
-	look := func(ctx context.Context, w *client.Writer) (err error) {
-		if k, err = helper.Begin(ctx, a.Session, w, a.Operation, a.Name); err != nil {
-			return err
-		}
-		if err := k.Stop(ctx, w, clients); err != nil {
-			return err
-		}
-		if unwritten, err := isUnwritten(ctx, a.Stack, k.Probe(w), mark); err != nil || unwritten {
-			return err
-		}
-		return client.Errorf(client.Conflict, "service %s may have taken writes since its upgrade, which going back would leave behind", mark.Service).
-			Suggest("It stays on the new version. If the user can do without those rows, call again without params.ifUnwritten.", a.NextCall("project.check"))
+	a.unwritten = a.Restores.Unwritten
+	if hasSwitched(a.Stack, *a.Restores) {
+		check := &unwrittenCheck{Apply: a}
+		a.Migration = Migration{Stops: a.RunningServices(), Begin: op.Step{Do: check.run, Tidy: check.end}}
 	}
-	end := func(ctx context.Context, w *client.Writer, _ error) error {
-		if k == nil {
-			return nil
-		}
-		return k.End(ctx, w)
-	}
-	a.Migration = Migration{Stops: clients, Begin: op.Step{Do: look, Tidy: end}}
 	return nil
+}
+
+func (u *unwrittenCheck) run(ctx context.Context, w *client.Writer) (err error) {
+	if u.work, err = helper.Begin(ctx, u.Session, w, u.Operation, u.Name); err != nil {
+		return err
+	}
+	if err := u.work.Stop(ctx, w, u.Migration.Stops); err != nil {
+		return err
+	}
+	server, err := markedServer(ctx, u.Stack, u.unwritten)
+	if err != nil {
+		return err
+	}
+	now, err := server.FinalWriteMark(ctx, u.work.Probe(w))
+	if err != nil {
+		return err
+	}
+	if now != u.unwritten.Value {
+		return client.Errorf(client.Conflict, "service %s may have taken writes since its upgrade, which going back would leave behind", u.unwritten.Service).
+			Suggest("It stays on the new version. If the user can do without those rows, call again without params.ifUnwritten.", u.NextCall("project.check"))
+	}
+	err = u.work.Entrust(ctx, w, "", helper.ScratchPath{}, u.Migration.Stops)
+	u.passed = err == nil
+	return err
+}
+
+func (u *unwrittenCheck) end(ctx context.Context, w *client.Writer, failure error) (err error) {
+	if u.work == nil {
+		return nil
+	}
+	if u.passed {
+		err = u.StartUndeployed(ctx, w, failure)
+	}
+	return cmp.Or(u.work.End(ctx, w), err)
 }

@@ -108,7 +108,7 @@ type HistoryEntry struct {
 	// MovesData says that the change gave a database other storage, and SetsPasswords that it gave a database other passwords.
 	MovesData     bool `json:"movesData,omitzero"`
 	SetsPasswords bool `json:"setsPasswords,omitzero"`
-	// Unwritten is how the database stood in its new storage, before any service had used it.
+	// Unwritten is how the database stood in its new storage, before any service had used it. A rollback has it if it was to leave no row behind.
 	Unwritten WriteMark `json:"unwritten,omitzero"`
 	// Restores is the entry that a rollback set out to go back to.
 	Restores int `json:"restores,omitzero"`
@@ -116,7 +116,7 @@ type HistoryEntry struct {
 	Problem error `json:"-"`
 }
 
-// A WriteMark is a value that changes with every write to a service's database.
+// A WriteMark is a value that changes with every write to a service's database. It is empty for an engine that has none.
 type WriteMark struct {
 	Service string `json:"service"`
 	Value   string `json:"value"`

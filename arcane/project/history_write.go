@@ -135,7 +135,10 @@ func HistoryOf(s *op.Session, projectID string) ([]HistoryEntry, error) {
 
 // WayBack is the call that undoes an entry. For a rollback that was cut short, it is the call that finishes it.
 func WayBack(s *op.Session, e HistoryEntry) *client.NextCall {
-	return s.NextCall("project.rollback", e.Project).With(map[string]int{"entry": cmp.Or(e.Restores, e.Number)})
+	return s.NextCall("project.rollback", e.Project).With(struct {
+		Entry       int  `json:"entry"`
+		IfUnwritten bool `json:"ifUnwritten,omitzero"`
+	}{cmp.Or(e.Restores, e.Number), e.Unwritten.Value != ""})
 }
 
 // PassOn makes a project's ended changes the history of its heir on another host, in place of any that the heir has.

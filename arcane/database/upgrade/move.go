@@ -249,10 +249,8 @@ func (u *upgrade) end(ctx context.Context, w *client.Writer, failure error) (err
 	if u.work == nil {
 		return nil
 	}
-	if u.entrusted && !u.Ending().Deployed && !client.Is(failure, client.OutcomeUnknown) {
-		for _, fault := range helper.Start(ctx, u.Session, w, u.Containers, u.Migration.Stops) {
-			err = cmp.Or[error](err, fault.Cause)
-		}
+	if u.entrusted {
+		err = u.StartUndeployed(ctx, w, failure)
 	}
 	return cmp.Or(u.work.End(ctx, w), err)
 }

@@ -162,9 +162,7 @@ func (u *upgrade) chooseImage(ctx context.Context, to string) (err error) {
 
 // arrange gives the apply the steps of the upgrade.
 func (u *upgrade) arrange() {
-	stops := op.Filter(u.Containers, func(c inventory.ContainerSummary) bool {
-		return c.IsActive() && u.Current.Deploys(c.Labels.Service) && !c.Labels.IsOneOff()
-	})
+	stops := u.RunningServices()
 	u.strangers = op.Filter(deploy.NetworkUsers(u.Host.Containers, stops), func(c inventory.ContainerSummary) bool { return !c.IsIn(stops) })
 	move := upgradesData.Named(u.Name+"/"+u.service).Does(u.move, helper.Request(u.Session)).Noting("the project is stopped meanwhile, and the old data stays")
 	move.Undo = u.stopAgain

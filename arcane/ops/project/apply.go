@@ -96,7 +96,7 @@ func rollbackProject(ctx context.Context, s *op.Session, ref string, p rollbackP
 		if err := a.RequireUnwritten(); err != nil {
 			return nil, err
 		}
-		p.Backup, p.RestoreData = new(false), new(false) // A set would start the services that were stopped for the look.
+		p.Backup, p.RestoreData = new(false), new(false) // No data is overwritten, and a set would start what was stopped for the look.
 	}
 	return backup.Rollback(ctx, a, p.Care)
 }

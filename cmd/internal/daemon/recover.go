@@ -98,7 +98,8 @@ func (r *Recovery) Run(ctx context.Context, tell func(sentence string)) {
 
 // recoverIn calls system.recover, and then takes back each apply that it has found not to work. The rules judge that as any rollback.
 func (r *Recovery) recoverIn(ctx context.Context, env string, tell func(string)) ([]byte, error) {
-	result, failure := r.engine.Call(ctx, recoveryCaller, policy.Call{Action: "system", Subaction: "recover", EnvID: env, Patient: true})
+	recoverCall := policy.Call{Action: "system", Subaction: "recover", EnvID: env, Patient: true}
+	result, failure := r.engine.Call(ctx, recoveryCaller, recoverCall)
 	answer := result
 	if failure != nil {
 		answer = client.Encode(client.AsError(failure).Details)
@@ -112,6 +113,9 @@ func (r *Recovery) recoverIn(ctx context.Context, env string, tell func(string))
 		call := policy.Call{Action: back.Action, Subaction: back.Subaction, EnvID: env, ID: back.ID, Params: params, Patient: true}
 		if _, err := r.engine.Call(ctx, recoveryCaller, call); err != nil {
 			r.process.Log.Error("cannot take back an interrupted change", zap.String("env", env), zap.String("project", call.ID), zap.Error(err))
+			if client.Is(err, client.Conflict) { // If a write has come in meanwhile, the change may now be one to keep.
+				_, _ = r.engine.Call(ctx, recoveryCaller, recoverCall)
+			}
 			continue
 		}
 		tell("The interrupted change of project " + call.ID + " has been taken back. What follows is about your own call.")

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 )
 
 var databaseScenarios = []scenario{
@@ -98,7 +99,7 @@ func aBadUpgradeGoesBack(t *testing.T, w *world) {
 	s.remove()
 }
 
-// aKilledUpgradeKeepsNewRows kills the daemon once the new version is deployed.
+// aKilledUpgradeKeepsNewRows kills the daemon once the new version is deployed, and the first time again while it goes back.
 func aKilledUpgradeKeepsNewRows(t *testing.T, w *world) {
 	w.needImages(t, postgreSQL.old, postgreSQL.new)
 	s := w.serve(t, setup{}).deployDatabase("store", postgreSQL, "data")
@@ -110,6 +111,15 @@ func aKilledUpgradeKeepsNewRows(t *testing.T, w *world) {
 	}
 
 	killAfterSwitch()
+	reached := make(chan struct{})
+	recovering := w.freezingAt(t, "PUT /api", reached).serve(t, setup{home: s.home})
+	select {
+	case <-reached: // It has put the files back.
+		recovering.kill()
+	case <-time.After(2 * time.Minute):
+		t.Fatal("the upgrade was not taken back")
+	}
+	w.wantState(t, "store-db-1", "exited")
 	s.daemon = w.serveAfterCrash(t, setup{home: s.home})
 	equal(t, "without a write, the image", s.image(), s.old)
 	s.wantWhole("without a write")
@@ -119,13 +129,17 @@ func aKilledUpgradeKeepsNewRows(t *testing.T, w *world) {
 	await(t, "the new version answers", func() bool { return s.takes("app", "CANARY-first") })
 	s.add(`"update orders set item = 'late' where n = 7"`, "table late 1\n")
 	s.whole = s.sumUp()
+	check(t, w.local.WriteHostFile(s.trap()+"/set", "1"))
+	w.serve(t, setup{}).unjudged().do(`container.restart store-web-1 {"confirm":true}`)
+	w.wantState(t, "store-web-1", "exited")
 	s.daemon = w.serveAfterCrash(t, setup{home: s.home})
-	equal(t, "after a write, the image", s.image(), s.new)
-	s.wantWhole("after a write")
+	equal(t, "after a write, with a client that fails, the image", s.image(), s.new)
+	s.unjudged().want("conflict", confirm(s.read("status").Get("unfinished.0.nextCall").Raw), "taken writes")
 
-	s.unjudged().want("conflict", `project.rollback store {"ifUnwritten":true,"confirm":true}`, "taken writes")
-	equal(t, "after a refused rollback, the image", s.image(), s.new)
-	s.wantWhole("after a refused rollback")
+	s.unjudged().want("done", "container.start store-web-1")
+	s.unjudged().want("done", `system.recover {"confirm":true}`)
+	equal(t, "once the client works, the image", s.image(), s.new)
+	s.wantWhole("after a write")
 	s.remove()
 }
 

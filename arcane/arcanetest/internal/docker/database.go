@@ -121,6 +121,10 @@ func (c *Container) runTask() (string, error) {
 		c.copyData(c.variable("OLD"), c.variable("COPY"))
 		return "", nil
 	}
+	if c.variable(taskVariable) == "final-write-mark" {
+		contents, _ := c.files.Read(path.Join(c.variable("DATA"), ContentsFile))
+		return hashOf(contents) + "\nend of output\n", nil
+	}
 	server, err := c.engine.Container(strings.TrimPrefix(c.Networks[0], "container:"))
 	if err != nil || c.kind() == "" {
 		return "", errors.New("sh: the client: not found")
