@@ -2,6 +2,7 @@ package logs_test
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"runtime"
 	"strings"
@@ -55,11 +56,13 @@ var longLine = "error " + strings.Repeat("lorem ipsum ", 16<<10/12)
 func TestASearchDoesNotHoldTheLog(t *testing.T) {
 	const lines = 2000 // 32 MiB
 	rig := policytest.Start(t, policytest.Options{})
+	// What the reader allocates during a collection counts as live, so a reading can only be too high. The least of the last ten stands.
 	var grown atomic.Int64
+	grown.Store(math.MaxInt64)
 	before := liveHeap()
 	rig.Sim.Intercept("container.logs", serveLog(longLine, lines, func(batch int) {
-		if batch == lines/50-1 {
-			grown.Store(liveHeap() - before)
+		if batch >= lines/50-10 {
+			grown.Store(min(grown.Load(), liveHeap()-before))
 		}
 	}))
 	got := rig.Do(reader, `container.logs chatty {"grep":"^error","tail":5000}`).Want(t, "ok", `"searched":2000`, `"matches":2000`, `"truncated"`)
