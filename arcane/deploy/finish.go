@@ -60,16 +60,10 @@ func Finish(ctx context.Context, s *op.Session, w *client.Writer, entry project.
 			return false, nil, err
 		}
 	}
-	if isUpgraded := entry.Restores == 0 && outcome == project.Done; entry.Unwritten.Value != "" && (isUpgraded || verdict != Passed) {
-		written := false
-		if entry.Restores == 0 {
-			if written, err = isSeenWritten(ctx, st, w, entry); err != nil {
-				return false, nil, err
-			}
-		}
-		if !written {
-			return false, project.WayBack(s, entry), nil
-		}
+	if takeBack, err := isToBeTakenBack(ctx, st, w, entry, outcome, verdict); err != nil {
+		return false, nil, err
+	} else if takeBack {
+		return false, project.WayBack(s, entry), nil
 	}
 	if verdict == Passed {
 		record, err := project.HistoryIn(s.StateDir).Resume(entry)

@@ -23,6 +23,10 @@ type Migration struct {
 	Stops []inventory.ContainerSummary
 	// Begin runs before the set is taken, Move before the files are saved, and Verify once the services have stayed up.
 	Begin, Move, Verify op.Step
+	// Work is opened by Begin, whose Tidy is EndMigration.
+	Work *helper.Work
+	// HandedOver says that the history, and no longer the work, answers for the stopped services.
+	HandedOver bool
 }
 
 // RunningServices returns the containers that a migration has to stop.
@@ -32,15 +36,25 @@ func (a *Apply) RunningServices() []inventory.ContainerSummary {
 	})
 }
 
-// StartUndeployed starts what a migration has stopped, unless a deploy has, or may yet.
-func (a *Apply) StartUndeployed(ctx context.Context, w *client.Writer, failure error) (err error) {
-	if a.plan.deployed || client.Is(failure, client.OutcomeUnknown) {
+// HandOver leaves the stopped services to the history. New storage, if any is named, then stays whatever happens.
+func (m *Migration) HandOver(ctx context.Context, w *client.Writer, storage string, folder helper.ScratchPath) error {
+	err := m.Work.Entrust(ctx, w, storage, folder, m.Stops)
+	m.HandedOver = err == nil
+	return err
+}
+
+// EndMigration ends the work, and starts what it has stopped, unless a deploy has, or may yet.
+func (a *Apply) EndMigration(ctx context.Context, w *client.Writer, failure error) (err error) {
+	m := a.Migration
+	if m.Work == nil {
 		return nil
 	}
-	for _, fault := range helper.Start(ctx, a.Session, w, a.Containers, a.Migration.Stops) {
-		err = cmp.Or[error](err, fault.Cause)
+	if m.HandedOver && !a.plan.deployed && !client.Is(failure, client.OutcomeUnknown) {
+		for _, fault := range helper.Start(ctx, a.Session, w, a.Containers, m.Stops) {
+			err = cmp.Or[error](err, fault.Cause)
+		}
 	}
-	return err
+	return cmp.Or(m.Work.End(ctx, w), err)
 }
 
 // olderData is what a rollback past a migration has to say.

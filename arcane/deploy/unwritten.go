@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -47,6 +46,20 @@ func markedServer(ctx context.Context, st *project.Stack, mark project.WriteMark
 	return server, err
 }
 
+// isToBeTakenBack reports whether a migration that was cut short, or the taking back of one, should end on the old storage.
+func isToBeTakenBack(ctx context.Context, st *project.Stack, w *client.Writer, entry project.HistoryEntry, outcome project.Outcome, verdict Verdict) (bool, error) {
+	switch {
+	case entry.Unwritten.Value == "":
+		return false, nil
+	case entry.Restores != 0:
+		return verdict != Passed, nil
+	case outcome == project.Undone && verdict == Passed:
+		return false, nil
+	}
+	written, err := isSeenWritten(ctx, st, w, entry)
+	return !written, err
+}
+
 // isSeenWritten reports whether the new database runs and says that it has taken a write.
 // It stops nothing, and so cannot be sure that there was none: the rollback makes sure.
 func isSeenWritten(ctx context.Context, st *project.Stack, w *client.Writer, entry project.HistoryEntry) (written bool, err error) {
@@ -65,12 +78,18 @@ func isSeenWritten(ctx context.Context, st *project.Stack, w *client.Writer, ent
 	return written, err
 }
 
-// An unwrittenCheck stops a project, and reads from its database's files that nothing was written.
-type unwrittenCheck struct {
-	*Apply
-	work *helper.Work
-	// passed says that the history, and no longer the work, answers for the stopped services.
-	passed bool
+// Unverified returns the failure of a migration whose services have stayed up, but whose database could not be asked.
+// Nothing is known to be wrong with it, so it goes back only if it is seen to have taken no write.
+func (a *Apply) Unverified(ctx context.Context, w *client.Writer, cause error) error {
+	if mark := a.record.Unwritten; mark.Value != "" {
+		if server, err := a.RunningServer(ctx, w, mark.Service); err == nil {
+			if now, err := server.WriteMark(ctx, a.Migration.Work.Probe(w)); err == nil && now == mark.Value {
+				return cause
+			}
+		}
+	}
+	return client.AsError(cause).With(staysDeployed, true).
+		Suggest("The new version runs, but its last check could not be made. It stays, since it may have taken writes that going back would leave behind.", a.NextCall("project.check"))
 }
 
 // RequireUnwritten has a rollback fail, with nothing changed, unless the database has taken no write since its migration.
@@ -80,42 +99,31 @@ func (a *Apply) RequireUnwritten() error {
 	}
 	a.unwritten = a.Restores.Unwritten
 	if hasSwitched(a.Stack, *a.Restores) {
-		check := &unwrittenCheck{Apply: a}
-		a.Migration = Migration{Stops: a.RunningServices(), Begin: op.Step{Do: check.run, Tidy: check.end}}
+		a.Migration = Migration{Stops: a.RunningServices(), Begin: op.Step{Do: a.checkUnwritten, Tidy: a.EndMigration}}
 	}
 	return nil
 }
 
-func (u *unwrittenCheck) run(ctx context.Context, w *client.Writer) (err error) {
-	if u.work, err = helper.Begin(ctx, u.Session, w, u.Operation, u.Name); err != nil {
+// checkUnwritten stops the project, and reads from its database's files that nothing was written.
+func (a *Apply) checkUnwritten(ctx context.Context, w *client.Writer) (err error) {
+	m := &a.Migration
+	if m.Work, err = helper.Begin(ctx, a.Session, w, a.Operation, a.Name); err != nil {
 		return err
 	}
-	if err := u.work.Stop(ctx, w, u.Migration.Stops); err != nil {
+	if err := m.Work.Stop(ctx, w, m.Stops); err != nil {
 		return err
 	}
-	server, err := markedServer(ctx, u.Stack, u.unwritten)
+	server, err := markedServer(ctx, a.Stack, a.unwritten)
 	if err != nil {
 		return err
 	}
-	now, err := server.FinalWriteMark(ctx, u.work.Probe(w))
+	now, err := server.FinalWriteMark(ctx, m.Work.Probe(w))
 	if err != nil {
 		return err
 	}
-	if now != u.unwritten.Value {
-		return client.Errorf(client.Conflict, "service %s may have taken writes since its upgrade, which going back would leave behind", u.unwritten.Service).
-			Suggest("It stays on the new version. If the user can do without those rows, call again without params.ifUnwritten.", u.NextCall("project.check"))
+	if now != a.unwritten.Value {
+		return client.Errorf(client.Conflict, "service %s may have taken writes or settings since its upgrade, which going back would leave behind", a.unwritten.Service).
+			Suggest("It stays on the new version. If the user can do without those, call again without params.ifUnwritten.", a.NextCall("project.check"))
 	}
-	err = u.work.Entrust(ctx, w, "", helper.ScratchPath{}, u.Migration.Stops)
-	u.passed = err == nil
-	return err
-}
-
-func (u *unwrittenCheck) end(ctx context.Context, w *client.Writer, failure error) (err error) {
-	if u.work == nil {
-		return nil
-	}
-	if u.passed {
-		err = u.StartUndeployed(ctx, w, failure)
-	}
-	return cmp.Or(u.work.End(ctx, w), err)
+	return m.HandOver(ctx, w, "", helper.ScratchPath{})
 }

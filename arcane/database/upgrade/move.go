@@ -63,7 +63,7 @@ func (u *upgrade) begin(ctx context.Context, w *client.Writer) (err error) {
 	if err := u.checkImage(ctx); err != nil {
 		return err
 	}
-	if u.work, err = helper.Begin(ctx, u.Session, w, u.Operation, u.Name); err != nil {
+	if u.Migration.Work, err = helper.Begin(ctx, u.Session, w, u.Operation, u.Name); err != nil {
 		return err
 	}
 	if err := u.provide(ctx, w); err != nil {
@@ -71,10 +71,10 @@ func (u *upgrade) begin(ctx context.Context, w *client.Writer) (err error) {
 	}
 	w.Say("asking " + u.server.String())
 	check := database.Task{Name: "check-upgrade", Script: u.path.check + roomScript, Env: u.folders(), Mounts: u.bothMounts(), Patience: time.Minute}
-	if _, err := u.server.Run(ctx, u.work.Probe(w), check); err != nil {
+	if _, err := u.server.Run(ctx, u.Migration.Work.Probe(w), check); err != nil {
 		return failed("cannot be upgraded", u.server, err)
 	}
-	if err := u.work.Stop(ctx, w, slices.Concat(u.Migration.Stops, u.strangers)); err != nil {
+	if err := u.Migration.Work.Stop(ctx, w, slices.Concat(u.Migration.Stops, u.strangers)); err != nil {
 		return err
 	}
 	stopped, err := inventory.FindContainer(ctx, u.Session, u.server.Container.ID)
@@ -103,7 +103,7 @@ func failed(what string, server database.Server, cause error) error {
 // copyTo copies the old data folder to a path in a helper. Then it runs more of a script.
 func (u *upgrade) copyTo(ctx context.Context, w *client.Writer, folder, then string, mounts ...helper.Mount) error {
 	w.Say("copying the data")
-	_, err := u.work.Run(ctx, w, helper.Job{
+	_, err := u.Migration.Work.Run(ctx, w, helper.Job{
 		Image: u.server.Container.ImageID, Borrowed: true, Script: copyScript + then, Mounts: append(u.bothMounts(), mounts...),
 		Env: append(u.folders(), "COPY="+folder, database.TaskVariable+"=copy"),
 	})
@@ -120,7 +120,7 @@ func (u *upgrade) move(ctx context.Context, w *client.Writer) error {
 		return err
 	}
 	w.Say("counting the rows of the new version")
-	if u.after, err = server.Census(ctx, u.work.Probe(w)); err != nil {
+	if u.after, err = server.Census(ctx, u.Migration.Work.Probe(w)); err != nil {
 		return err
 	}
 	if engine := server.Engine; slices.Compare(majorOf(engine, u.after.Version), majorOf(engine, u.before.Version)) <= 0 {
@@ -129,7 +129,7 @@ func (u *upgrade) move(ctx context.Context, w *client.Writer) error {
 	if faults := u.after.Differences(u.before); faults != nil {
 		return lacking("the new data", faults)
 	}
-	if err := u.NoteUnwritten(ctx, u.work.Probe(w), server); err != nil {
+	if err := u.NoteUnwritten(ctx, u.Migration.Work.Probe(w), server); err != nil {
 		return err
 	}
 	if err := u.shut(ctx, w, server); err != nil {
@@ -138,9 +138,7 @@ func (u *upgrade) move(ctx context.Context, w *client.Writer) error {
 	if err := cmp.Or(u.checkStillStopped(ctx), u.CheckUnchanged(ctx, u.After)); err != nil {
 		return err
 	}
-	err = u.work.Entrust(ctx, w, u.new.source, u.new.scratchPath(), u.Migration.Stops)
-	u.entrusted = err == nil
-	return err
+	return u.Migration.HandOver(ctx, w, u.new.source, u.new.scratchPath())
 }
 
 func lacking(what string, faults []string) error {
@@ -170,7 +168,7 @@ func (u *upgrade) serve(ctx context.Context, w *client.Writer, version string, j
 			job.Mounts = append(job.Mounts, helper.Mount{Source: source, Target: m.Destination})
 		}
 	}
-	name, err := u.work.Serve(ctx, w, job, u.settings.User)
+	name, err := u.Migration.Work.Serve(ctx, w, job, u.settings.User)
 	if err != nil {
 		return as, err
 	}
@@ -188,7 +186,7 @@ func (u *upgrade) serve(ctx context.Context, w *client.Writer, version string, j
 		case silence != nil && (!database.IsDown(silence) || time.Since(began) > bootPatience):
 			return as, silence
 		}
-		if _, silence = as.Run(ctx, u.work.Probe(w), database.Task{Name: "login", Patience: knockPatience}); silence == nil {
+		if _, silence = as.Run(ctx, u.Migration.Work.Probe(w), database.Task{Name: "login", Patience: knockPatience}); silence == nil {
 			return as, nil
 		}
 		op.Sleep(ctx, time.Second)
@@ -230,29 +228,20 @@ func (u *upgrade) shut(ctx context.Context, w *client.Writer, server database.Se
 func (u *upgrade) verify(ctx context.Context, w *client.Writer) error {
 	server, err := u.RunningServer(ctx, w, u.service)
 	if err != nil {
-		return err
+		return u.Unverified(ctx, w, err)
 	}
-	now, err := server.Outline(ctx, u.work.Probe(w))
+	now, err := server.Outline(ctx, u.Migration.Work.Probe(w))
 	switch faults := now.Losses(u.after.Outline()); {
-	case err != nil:
+	case database.IsDown(err):
 		return err
+	case err != nil:
+		return u.Unverified(ctx, w, err)
 	case now.Version != u.after.Version:
 		return client.Errorf(client.UpstreamError, "%s runs version %s, not %s", server, now.Version, u.after.Version)
 	case faults != nil:
 		return lacking("the new container", faults)
 	}
 	return nil
-}
-
-// end starts what was stopped, unless a deploy has, or may yet.
-func (u *upgrade) end(ctx context.Context, w *client.Writer, failure error) (err error) {
-	if u.work == nil {
-		return nil
-	}
-	if u.entrusted {
-		err = u.StartUndeployed(ctx, w, failure)
-	}
-	return cmp.Or(u.work.End(ctx, w), err)
 }
 
 // stopAgain has the services start afresh on the old data, so that none goes on from what it saw of the new.

@@ -40,7 +40,7 @@ func (u *upgrade) upgradeCopy(ctx context.Context, w *client.Writer) (database.S
 		return server, err
 	}
 	w.Say("counting the rows of the old version")
-	if u.before, err = server.Census(ctx, u.work.Probe(w)); err != nil {
+	if u.before, err = server.Census(ctx, u.Migration.Work.Probe(w)); err != nil {
 		return server, err
 	}
 	if err := u.shut(ctx, w, server); err != nil {
@@ -50,7 +50,7 @@ func (u *upgrade) upgradeCopy(ctx context.Context, w *client.Writer) (database.S
 	if server, err = u.serve(ctx, w, "the new version", job, server); err != nil || server.Engine != inventory.MariaDB {
 		return server, err
 	}
-	if _, err := server.Run(ctx, u.work.Probe(w), database.Task{Name: "upgrade-tables", Script: mariadbTables, Patience: time.Minute}); err != nil {
+	if _, err := server.Run(ctx, u.Migration.Work.Probe(w), database.Task{Name: "upgrade-tables", Script: mariadbTables, Patience: time.Minute}); err != nil {
 		return server, failed("has tables that could not be upgraded", server, err)
 	}
 	return server, nil

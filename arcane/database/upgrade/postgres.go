@@ -112,7 +112,7 @@ func (u *upgrade) dumpAndLoad(ctx context.Context, w *client.Writer) (database.S
 	const copied, oldPort, newPort = "/side/data", "5432", "5433"
 	source, target := u.server, u.server
 	source.Port, target.Port = oldPort, newPort
-	scratch, err := u.work.ScratchVolume(ctx, w)
+	scratch, err := u.Migration.Work.ScratchVolume(ctx, w)
 	if err != nil {
 		return target, err
 	}
@@ -128,13 +128,13 @@ func (u *upgrade) dumpAndLoad(ctx context.Context, w *client.Writer) (database.S
 		return target, err
 	}
 	w.Say("counting the rows of the old version")
-	if u.before, err = source.Census(ctx, u.work.Probe(w)); err != nil {
+	if u.before, err = source.Census(ctx, u.Migration.Work.Probe(w)); err != nil {
 		return target, err
 	}
 
 	initialise := source.Job(database.Task{Name: "initdb", Script: postgresInit, Image: u.imageID, Env: u.folders(), Mounts: u.bothMounts()})
 	initialise.WritableRoot = true
-	printed, err := u.work.Run(ctx, w, initialise)
+	printed, err := u.Migration.Work.Run(ctx, w, initialise)
 	if err == nil {
 		_, err = source.Answer(printed)
 	}
@@ -152,7 +152,7 @@ func (u *upgrade) dumpAndLoad(ctx context.Context, w *client.Writer) (database.S
 		return target, err
 	}
 	w.Say("dumping and loading")
-	if _, err := source.Run(ctx, u.work.Probe(w), database.Task{Name: "load", Script: postgresLoad, Image: u.imageID, Env: []string{"NEW_PORT=" + newPort}}); err != nil {
+	if _, err := source.Run(ctx, u.Migration.Work.Probe(w), database.Task{Name: "load", Script: postgresLoad, Image: u.imageID, Env: []string{"NEW_PORT=" + newPort}}); err != nil {
 		return target, failed("could not be loaded into version "+u.to.String(), source, err)
 	}
 	return target, nil

@@ -145,16 +145,16 @@ func (u *upgrade) draft(ctx context.Context) (project.Blueprint, error) {
 func (u *upgrade) provide(ctx context.Context, w *client.Writer) error {
 	if !u.new.isFolder() {
 		labels := map[string]string{inventory.ProjectLabel: u.Current.Model.Name, inventory.VolumeKeyLabel: u.new.declared.Source}
-		return u.work.ProvideVolume(ctx, w, inventory.VolumeDefinition{Name: u.new.source, Labels: labels})
+		return u.Migration.Work.ProvideVolume(ctx, w, inventory.VolumeDefinition{Name: u.new.source, Labels: labels})
 	}
-	found, err := survey(ctx, u.work.Probe(w), []string{u.new.source})
+	found, err := survey(ctx, u.Migration.Work.Probe(w), []string{u.new.source})
 	if err != nil {
 		return err
 	}
 	if found[path.Base(u.new.source)] != (helper.Entry{}) {
 		return client.Errorf(client.Conflict, "%s exists already", u.new.source).WithHint("Call again, which chooses another name.")
 	}
-	return u.work.Discard(u.new.scratchPath()) // Docker makes it for the first helper that mounts it.
+	return u.Migration.Work.Discard(u.new.scratchPath()) // Docker makes it for the first helper that mounts it.
 }
 
 // checkImage makes sure that the new image would keep its data in the new storage. Otherwise it would start empty.

@@ -37,13 +37,10 @@ type upgrade struct {
 	// strangers are stopped too, since they use the network of one of the project's containers.
 	strangers []inventory.ContainerSummary
 
-	work *helper.Work
 	// startedAt is when the database last started, as seen once it was stopped.
 	startedAt string
 	// before and after are what the servers in the helpers held.
 	before, after database.Census
-	// entrusted says that the new storage is whole, and stays whatever happens.
-	entrusted bool
 }
 
 // Upgraded is the result of the change that Prepare returns.
@@ -166,7 +163,7 @@ func (u *upgrade) arrange() {
 	u.strangers = op.Filter(deploy.NetworkUsers(u.Host.Containers, stops), func(c inventory.ContainerSummary) bool { return !c.IsIn(stops) })
 	move := upgradesData.Named(u.Name+"/"+u.service).Does(u.move, helper.Request(u.Session)).Noting("the project is stopped meanwhile, and the old data stays")
 	move.Undo = u.stopAgain
-	u.Migration = deploy.Migration{From: u.old.source, Stops: stops, Begin: op.Step{Do: u.begin, Tidy: u.end}, Move: move, Verify: op.Step{Do: u.verify}}
+	u.Migration = deploy.Migration{From: u.old.source, Stops: stops, Begin: op.Step{Do: u.begin, Tidy: u.EndMigration}, Move: move, Verify: op.Step{Do: u.verify}}
 	if inventory.ImageIDOf(u.images, u.image) == "" {
 		u.Updates = u.service
 	}
@@ -178,7 +175,7 @@ func (u *upgrade) arrange() {
 		// The set is taken within the upgrade's own work, which has stopped everything and decides what starts again.
 		take := plan.Guard.Take
 		plan.Guard.Take = func(ctx context.Context, w *client.Writer, _ *helper.Work) (string, []inventory.ContainerSummary, error) {
-			id, _, err := take(ctx, w, u.work)
+			id, _, err := take(ctx, w, u.Migration.Work)
 			return id, nil, err
 		}
 		return nil
@@ -197,12 +194,12 @@ func (u *upgrade) conclude(out op.Outcomes) (any, error) {
 	if u.Ending().Data.Restored == nil {
 		delete(failure.Details, "dataRestored") // The database's data needs none.
 	}
-	if u.entrusted {
+	if u.Migration.HandedOver {
 		failure = failure.With("newData", u.new.source)
 	}
 	const untouched = "The database is on its earlier version, and its data is untouched. "
 	switch ending := u.Ending(); {
-	case failure.Code == client.OutcomeUnknown || u.work == nil:
+	case failure.Code == client.OutcomeUnknown || u.Migration.Work == nil:
 	case ending.Outcome == deploy.WentBack:
 		failure.NextCall = nil
 		failure = failure.WithHint("%sWhat the new version took in during its short run is kept in details.newData. Correct the cause, then call again.", untouched)

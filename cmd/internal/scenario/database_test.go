@@ -1,11 +1,16 @@
 package scenario
 
 import (
+	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/rarcane-go/rarcane/policy/policytest"
 )
 
 var databaseScenarios = []scenario{
@@ -14,6 +19,7 @@ var databaseScenarios = []scenario{
 	{"upgrade-mariadb", func(t *testing.T, w *world) { aDatabaseIsUpgraded(t, w, mariaDB, "data") }},
 	{"upgrade-mysql", func(t *testing.T, w *world) { aDatabaseIsUpgraded(t, w, mySQL, "data") }},
 	{"upgrade-back", aBadUpgradeGoesBack},
+	{"upgrade-unasked", anUncheckedUpgradeKeepsNewRows},
 	{"switch-killed", aKilledUpgradeKeepsNewRows},
 	{"upgrade-failed", func(t *testing.T, w *world) { anUpgradeIsDisturbed(t, w, (*sweep).fail) }},
 	{"upgrade-killed", func(t *testing.T, w *world) { anUpgradeIsDisturbed(t, w, (*sweep).kill) }},
@@ -49,6 +55,17 @@ func aDatabaseIsUpgraded(t *testing.T, w *world, kind dbms, source string) {
 	equal(t, "the image", s.image(), kind.new)
 	equal(t, "the rows that were counted", done.Get("verified.rows").Int(), map[bool]int64{true: 20500, false: 900}[kind == postgreSQL])
 	s.wantWhole("after the upgrade")
+	if kind == postgreSQL && source == "data" && w.sim == nil { // These take no transaction.
+		for change, undo := range map[string]string{
+			`"alter system set work_mem = '9MB'"`:                  `"alter system reset work_mem"`,
+			`"select pg_create_physical_replication_slot('kept')"`: `"select pg_drop_replication_slot('kept')"`,
+		} {
+			s.add(change, "")
+			s.unjudged().want("conflict", `project.rollback store {"entry":`+done.Get("entry").Raw+`,"ifUnwritten":true,"confirm":true}`, "writes or settings")
+			s.wantWhole("after " + change)
+			s.add(undo, "")
+		}
+	}
 
 	// The old data is still whole, and lacks what is written from now on.
 	s.want("confirmation_required", "project.rollback store", "the storage that it had then")
@@ -96,6 +113,43 @@ func aBadUpgradeGoesBack(t *testing.T, w *world) {
 	wantBack("after a client failed on the new version")
 	s.want("done", s.upgradeCall(), `"newData":"store_data-18-2"`)
 	s.wantWhole("at last")
+	s.remove()
+}
+
+// anUncheckedUpgradeKeepsNewRows writes to the new version just before its last check, and has Arcane refuse that check's helper.
+func anUncheckedUpgradeKeepsNewRows(t *testing.T, w *world) {
+	w.needImages(t, postgreSQL.old, postgreSQL.new)
+	var upgrading, isDeployed atomic.Bool
+	asking, written := make(chan struct{}), make(chan struct{})
+	s := w.guarded(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost && path.Base(r.URL.Path) == "containers" && isDeployed.CompareAndSwap(true, false) {
+				close(asking)
+				<-written
+				http.Error(out, `{"detail":"no space left on device"}`, http.StatusInternalServerError)
+				return
+			}
+			if slices.Contains([]string{"up", "deploy"}, path.Base(r.URL.Path)) {
+				isDeployed.Store(upgrading.Swap(false))
+			}
+			next.ServeHTTP(out, r)
+		})
+	}).serve(t, setup{}).deployDatabase("store", postgreSQL, "data")
+
+	upgrading.Store(true)
+	answered := make(chan policytest.Result, 1)
+	go func() { answered <- s.attempt(policytest.Args(s.upgradeCall())) }()
+	select {
+	case <-asking:
+	case early := <-answered:
+		t.Fatal("the upgrade ended before its last check:", early.Raw)
+	}
+	s.add(`"update orders set item = 'late' where n = 7"`, "table late 1\n")
+	s.whole = s.sumUp()
+	close(written)
+	(<-answered).Want(t, "upstream_error", `"rollback":"not needed"`, "may have taken writes")
+	equal(t, "the image", s.image(), s.new)
+	s.wantWhole("after a check that could not be made")
 	s.remove()
 }
 
