@@ -219,3 +219,6 @@ func getProject(parts int) func(*call) (any, error) {
 		return data(c.projectDetails(p, parts))
 	}
 }
+
+// listVariables answers for an Arcane that has no global variables.
+func listVariables(*call) (any, error) { return data([]obj{}) }

@@ -28,6 +28,8 @@ var lifetimes = map[string][2]Dialect{
 	"container.pause":         {V27, V30},
 	"container.unpause":       {V27, V30},
 	"image.tag":               {V27, V30},
+	"variable.list-file":      {V120, V27},
+	"variable.list":           {V27, V30},
 	"activity.list":           {V27, V30},
 	"activity.get":            {V27, V30},
 }
@@ -67,6 +69,9 @@ func init() {
 		{"container.update", "POST @/containers/{containerId}/update", "=", updateContainer},
 		{"container.logs", "WS @/ws/containers/{containerId}/logs", "=", containerLogs},
 		{"container.stats", "WS @/ws/containers/{containerId}/stats", "=", containerStats},
+
+		{"variable.list-file", "GET @/templates/variables", "", listVariables},
+		{"variable.list", "GET /variables", "=", listVariables},
 
 		{"project.list", "GET @/projects", "=", listProjects},
 		{"project.counts", "GET @/projects/counts", "=", countProjects},

@@ -95,7 +95,10 @@ func tour(c client) {
 
 	registry := `{"url":"localhost:5000","username":"me","token":"t","description":"d","insecure":true,"enabled":true,` +
 		`"registryType":"generic","awsAccessKeyId":"","awsSecretAccessKey":"","awsRegion":""`
-	if d >= V27 {
+	if d < V27 {
+		each("", "variable.list-file")
+	} else {
+		each("", "variable.list")
 		registry += `,"repositoryNames":[]`
 		c.ok("image.tag", `{"repository":"plain","tag":"1"}`, image)
 		each(c.ok("activity.list", "").get(`data.#(type=="project_deploy").id`), "activity.get")

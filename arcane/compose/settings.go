@@ -16,6 +16,8 @@ type Settings struct {
 	Image, User string
 	// Variables are those of environment and env_file. One that only Arcane knows is empty.
 	Variables map[string]string
+	// HasUnreadEnvFile says that the service may get more variables than those.
+	HasUnreadEnvFile bool
 	// Command has the entrypoint before it, if the files give one.
 	Command []string
 	Storage []Storage
@@ -38,11 +40,8 @@ func SettingsOf(files Files) (map[string]Settings, error) {
 	}
 	all := map[string]Settings{}
 	for name, c := range m.Services {
-		s := Settings{Image: c.Image, User: c.User, Variables: map[string]string{}, Command: slices.Concat(c.Entrypoint, c.Command)}
-		for _, file := range c.EnvFiles {
-			values, _ := m.readVariables(file.Path)
-			maps.Copy(s.Variables, values)
-		}
+		s := Settings{Image: c.Image, User: c.User, Command: slices.Concat(c.Entrypoint, c.Command)}
+		s.Variables, s.HasUnreadEnvFile = m.envFileVariables(c, files.Env)
 		for key, value := range c.Environment {
 			s.Variables[key] = m.env[key]
 			if value != nil {
@@ -61,6 +60,25 @@ func SettingsOf(files Files) (map[string]Settings, error) {
 		all[name] = s
 	}
 	return all, nil
+}
+
+// envFileVariables returns what a service's env files give it. Their values may use the variables of .env, and of the files before.
+func (m *model) envFileVariables(c types.ServiceConfig, dotEnv string) (variables map[string]string, hasUnread bool) {
+	variables, soFar := map[string]string{}, dotEnv
+	for _, file := range c.EnvFiles {
+		values, known := m.readVariables(file.Path)
+		text, _ := m.read(file.Path, EnvFile)
+		soFar += "\n" + strings.TrimPrefix(text, "\ufeff")
+		resolved, err := values, error(nil)
+		if strings.Contains(text, "$") {
+			resolved, err = ParseEnv(soFar)
+		}
+		for key := range values {
+			variables[key] = resolved[key]
+		}
+		hasUnread = hasUnread || !known || err != nil
+	}
+	return variables, hasUnread
 }
 
 // notAmongOthers are the settings that Settings has a field for, or that Arcane resolves in a way of its own.
@@ -95,23 +113,31 @@ func Canonical(key string, encoded []byte) string {
 	return string(text)
 }
 
-// OwnSettingsOf is SettingsOf without the settings that depend on a variable which .env leaves to Arcane.
-func OwnSettingsOf(files Files) (map[string]Settings, error) {
+// FromArcane reports whether Arcane gives a variable to a project whose .env lacks it.
+// The names are those of its global variables, and of its container's.
+func FromArcane(names []string, variable string) bool {
+	return slices.Contains(names, variable) || reference{name: variable}.isArcanes() || variable == "HOSTNAME" || strings.HasPrefix(variable, "COMPOSE_")
+}
+
+// OwnSettingsOf is SettingsOf without the settings that depend on a variable which .env leaves to Arcane. See FromArcane for the names.
+func OwnSettingsOf(files Files, names []string) (map[string]Settings, error) {
 	all, err := SettingsOf(files)
 	if err != nil {
 		return nil, err
 	}
 	// Whatever changes when those variables get a value depends on them. If that makes a setting invalid, defaults are taken at their word.
-	others, err := SettingsOf(withStandIns(files, func(reference) bool { return true }))
+	others, err := SettingsOf(withStandIns(files, func(ref reference) bool { return FromArcane(names, ref.name) }))
 	if err != nil {
-		others, err = SettingsOf(withStandIns(files, reference.steers))
+		others, err = SettingsOf(withStandIns(files, func(ref reference) bool { return FromArcane(names, ref.name) && ref.steers() }))
 	}
 	for name, s := range all {
 		other := others[name]
 		if s.Image != other.Image {
 			s.Image = ""
 		}
-		maps.DeleteFunc(s.Variables, func(key, value string) bool { return value == "" || value != other.Variables[key] })
+		maps.DeleteFunc(s.Variables, func(key, value string) bool {
+			return value == "" && FromArcane(names, key) || value != other.Variables[key]
+		})
 		maps.DeleteFunc(s.Others, func(key, value string) bool { return value != other.Others[key] })
 		s.Storage = slices.DeleteFunc(s.Storage, func(storage Storage) bool { return !slices.Contains(other.Storage, storage) })
 		all[name] = s

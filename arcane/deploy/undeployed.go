@@ -5,16 +5,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rarcane-go/rarcane/arcane/client"
-	"github.com/rarcane-go/rarcane/arcane/compose"
 	"github.com/rarcane-go/rarcane/arcane/inventory"
 	"github.com/rarcane-go/rarcane/arcane/op"
 	"github.com/rarcane-go/rarcane/arcane/project"
@@ -49,18 +46,7 @@ func Undeployed(ctx context.Context, st *project.Stack, containers []inventory.C
 	}
 	var differences []string
 	stale := staleProcesses(s, st.ID)
-	own := sync.OnceValue(func() map[string]compose.Settings {
-		all, _ := compose.OwnSettingsOf(st.Current.Source) // Then Arcane's settings are all there is to go by.
-		return all
-	})
-	// Files that are known to have changed may have lost a variable, so then the settings that are left to Arcane count too.
-	others := func(name string, haveChanged bool) map[string]string {
-		if !haveChanged {
-			return own()[name].Others
-		}
-		all, _ := compose.SettingsOf(st.Current.Source)
-		return all[name].Others
-	}
+	disk := newDiskEdits(st, func() []string { return project.ArcaneVariables(ctx, s) })
 	for _, c := range seen {
 		name := c.Labels.Service
 		deployedFrom, known := lastSeen.Settings[c.Labels.ConfigHash]
@@ -69,7 +55,7 @@ func Undeployed(ctx context.Context, st *project.Stack, containers []inventory.C
 		mayDiffer := !known || deployedFrom != settingsDigest(st.Current, name)
 		var lacking []string
 		if mayDiffer && matches {
-			lacking = append(lackedBy(st, c, own()[name]), files.Services[at].differFrom(others(name, known))...)
+			lacking = disk.lackedBy(c, files.Services[at])
 		}
 		switch {
 		case lacking != nil:
@@ -90,30 +76,6 @@ func Undeployed(ctx context.Context, st *project.Stack, containers []inventory.C
 		}
 	}
 	return op.Distinct(differences), nil
-}
-
-// lackedBy names what a container lacks of the settings that the files alone decide. Arcane's own are
-// cached until the compose file changes, so they miss an edit of .env or an env file on the disk.
-func lackedBy(st *project.Stack, c inventory.Container, own compose.Settings) (names []string) {
-	if own.Image != "" && inventory.FamiliarRef(own.Image) != inventory.FamiliarRef(c.Image) && !strings.HasPrefix(c.Image, "sha256:") {
-		names = append(names, "image")
-	}
-	for _, key := range slices.Sorted(maps.Keys(own.Variables)) {
-		if !slices.Contains(c.Config.Env, key+"="+own.Variables[key]) {
-			names = append(names, "variable "+key)
-		}
-	}
-	for _, bind := range op.Filter(own.Storage, func(s compose.Storage) bool { return s.IsBind }) {
-		has := false
-		for _, m := range c.Mounts { // Where a relative path starts is up to Arcane.
-			isIt := strings.HasSuffix(path.Clean(m.Source), strings.TrimLeft(bind.Source, "./~")) || m.Source == st.OnHost(bind.Source)
-			has = has || m.Destination == bind.Target && isIt
-		}
-		if !has {
-			names = append(names, "the mount "+bind.Source+":"+bind.Target)
-		}
-	}
-	return names
 }
 
 // staleProcesses returns the processes that had read a file before a call saved it anew.
@@ -160,13 +122,6 @@ func valueOf[T any](all settings, key string) (value T) {
 		_ = json.Unmarshal(all[i].value, &value)
 	}
 	return value
-}
-
-// differFrom names the settings that are not as the files have them now.
-func (all settings) differFrom(files map[string]string) []string {
-	return op.Filter(slices.Sorted(maps.Keys(files)), func(key string) bool {
-		return compose.Canonical(key, valueOf[jsontext.Value](all, key)) != files[key] && !slices.Contains(unhashed, key)
-	})
 }
 
 // unhashed are the settings for which Compose makes no container anew.

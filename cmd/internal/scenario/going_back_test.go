@@ -240,7 +240,25 @@ func anUpdateDeploysNoSavedEdit(t *testing.T, w *world) {
 		stranger.read(`image-update.plan draft {"minAge":0}`, "only saved")
 	}
 	check(t, w.local.WriteProjectFile("draft", ".env", "#"+env))
-	d.read(`image-update.plan draft {"minAge":0}`, "only saved")
+	for _, d := range []*daemon{d, stranger} {
+		d.read(`image-update.plan draft {"minAge":0}`, "only saved")
+	}
+
+	// A line that is deleted leaves a default, or nothing.
+	const optional = "DATA=./new\nMODE=fast\nNOTE=kept\n"
+	check(t, w.local.WriteProjectFile("draft", ".env", optional))
+	check(t, w.local.WriteProjectFile("draft", "app.env", "EXTRA=1\nPLAIN=2\n"))
+	check(t, w.local.WriteProjectFile("draft", "compose.yaml", serviceOf("draft:1.0", "volumes: ['${DATA:-./old}:/data']", "env_file: app.env",
+		"environment: {MODE: '${MODE:-slow}', NOTE: '${NOTE}', LEVEL: '${LEVEL:-info}', LISTENS: '${PORT:-80}'}")+rider))
+	d.unjudged().want("done", `project.up draft {"confirm":true}`)
+	equal(t, "held", stranger.read(`image-update.plan draft {"minAge":0}`).Get("items.0.held").Str, "")
+	for _, line := range []string{"EXTRA=1", "DATA=./new", "MODE=fast", "NOTE=kept"} {
+		check(t, w.local.WriteProjectFile("draft", ".env", strings.Replace(optional, line, "", 1)))
+		check(t, w.local.WriteProjectFile("draft", "app.env", strings.Replace("EXTRA=1\nPLAIN=2\n", line, "", 1)))
+		for _, d := range []*daemon{d, stranger} {
+			d.read(`image-update.plan draft {"minAge":0}`, "only saved")
+		}
+	}
 	d.destroy("draft")
 }
 
