@@ -30,17 +30,12 @@ type Migration struct {
 }
 
 // RunningServices returns the containers that a migration has to stop.
-func (a *Apply) RunningServices() []inventory.ContainerSummary {
-	return op.Filter(a.Containers, func(c inventory.ContainerSummary) bool {
+func (a *Apply) RunningServices() []inventory.ContainerSummary { return a.runningAmong(a.Containers) }
+
+func (a *Apply) runningAmong(own []inventory.ContainerSummary) []inventory.ContainerSummary {
+	return op.Filter(own, func(c inventory.ContainerSummary) bool {
 		return c.IsActive() && a.Current.Deploys(c.Labels.Service) && !c.Labels.IsOneOff()
 	})
-}
-
-// HandOver leaves the stopped services to the history. New storage, if any is named, then stays whatever happens.
-func (m *Migration) HandOver(ctx context.Context, w *client.Writer, storage string, folder helper.ScratchPath) error {
-	err := m.Work.Entrust(ctx, w, storage, folder, m.Stops)
-	m.HandedOver = err == nil
-	return err
 }
 
 // EndMigration ends the work, and starts what it has stopped, unless a deploy has, or may yet.

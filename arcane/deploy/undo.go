@@ -125,7 +125,10 @@ func (a *Apply) failure(out op.Outcomes) *client.Error {
 	case isStillDeployed(failure):
 		a.ending.Outcome = Broken
 		_ = a.record.End(project.Done)
-		return a.plan.withBackup(failure.With("rollback", "not needed"))
+		if failure = failure.With("rollback", "not needed"); a.Migration.Move.Acts() { // A restore would drop what the new storage has taken in.
+			return failure
+		}
+		return a.plan.withBackup(failure)
 	case failure.Details[lostVolumes] != nil:
 		// The earlier files would not match the new volume either, and Compose would delete that one too.
 		a.ending.Outcome = Broken

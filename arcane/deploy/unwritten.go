@@ -79,17 +79,30 @@ func isSeenWritten(ctx context.Context, st *project.Stack, w *client.Writer, ent
 }
 
 // Unverified returns the failure of a migration whose services have stayed up, but whose database could not be asked.
-// Nothing is known to be wrong with it, so it goes back only if it is seen to have taken no write.
+// Nothing is known to be wrong with it, so it goes back only if its files show that it has taken no write.
 func (a *Apply) Unverified(ctx context.Context, w *client.Writer, cause error) error {
-	if mark := a.record.Unwritten; mark.Value != "" {
-		if server, err := a.RunningServer(ctx, w, mark.Service); err == nil {
-			if now, err := server.WriteMark(ctx, a.Migration.Work.Probe(w)); err == nil && now == mark.Value {
-				return cause
-			}
-		}
+	if a.stopIfUnwritten(ctx, w) {
+		return cause
 	}
 	return client.AsError(cause).With(staysDeployed, true).
 		Suggest("The new version runs, but its last check could not be made. It stays, since it may have taken writes that going back would leave behind.", a.NextCall("project.check"))
+}
+
+// stopIfUnwritten leaves a migrated project stopped if it reports true. It does not stop one that is seen to be written.
+func (a *Apply) stopIfUnwritten(ctx context.Context, w *client.Writer) bool {
+	mark := a.record.Unwritten
+	if mark.Value == "" {
+		return false
+	}
+	server, err := a.RunningServer(ctx, w, mark.Service)
+	if err != nil {
+		return false
+	}
+	if now, err := server.WriteMark(ctx, a.Migration.Work.Probe(w)); err != nil || now != mark.Value {
+		return false
+	}
+	all, err := inventory.AllContainers(ctx, a.Session)
+	return err == nil && a.stopAtMark(ctx, w, a.runningAmong(a.plan.own(all)), server, mark) == nil
 }
 
 // RequireUnwritten has a rollback fail, with nothing changed, unless the database has taken no write since its migration.
@@ -104,26 +117,32 @@ func (a *Apply) RequireUnwritten() error {
 	return nil
 }
 
-// checkUnwritten stops the project, and reads from its database's files that nothing was written.
 func (a *Apply) checkUnwritten(ctx context.Context, w *client.Writer) (err error) {
-	m := &a.Migration
-	if m.Work, err = helper.Begin(ctx, a.Session, w, a.Operation, a.Name); err != nil {
-		return err
-	}
-	if err := m.Work.Stop(ctx, w, m.Stops); err != nil {
-		return err
-	}
 	server, err := markedServer(ctx, a.Stack, a.unwritten)
 	if err != nil {
 		return err
 	}
-	now, err := server.FinalWriteMark(ctx, m.Work.Probe(w))
+	if a.Migration.Work, err = helper.Begin(ctx, a.Session, w, a.Operation, a.Name); err != nil {
+		return err
+	}
+	err = a.stopAtMark(ctx, w, a.Migration.Stops, server, a.unwritten)
+	a.Migration.HandedOver = err == nil
+	return err
+}
+
+// stopAtMark stops services, and reads from their database's files that nothing was written. If it fails, the work starts them again as it ends.
+func (a *Apply) stopAtMark(ctx context.Context, w *client.Writer, services []inventory.ContainerSummary, server database.Server, mark project.WriteMark) error {
+	work := a.Migration.Work
+	if err := work.Stop(ctx, w, services); err != nil {
+		return err
+	}
+	now, err := server.FinalWriteMark(ctx, work.Probe(w))
 	if err != nil {
 		return err
 	}
-	if now != a.unwritten.Value {
-		return client.Errorf(client.Conflict, "service %s may have taken writes or settings since its upgrade, which going back would leave behind", a.unwritten.Service).
+	if now != mark.Value {
+		return client.Errorf(client.Conflict, "service %s may have taken writes or settings since its upgrade, which going back would leave behind", mark.Service).
 			Suggest("It stays on the new version. If the user can do without those, call again without params.ifUnwritten.", a.NextCall("project.check"))
 	}
-	return m.HandOver(ctx, w, "", helper.ScratchPath{})
+	return work.Entrust(ctx, w, "", helper.ScratchPath{}, services)
 }

@@ -138,7 +138,9 @@ func (u *upgrade) move(ctx context.Context, w *client.Writer) error {
 	if err := cmp.Or(u.checkStillStopped(ctx), u.CheckUnchanged(ctx, u.After)); err != nil {
 		return err
 	}
-	return u.Migration.HandOver(ctx, w, u.new.source, u.new.scratchPath())
+	err = u.Migration.Work.Entrust(ctx, w, u.new.source, u.new.scratchPath(), u.Migration.Stops)
+	u.Migration.HandedOver = err == nil
+	return err
 }
 
 func lacking(what string, faults []string) error {

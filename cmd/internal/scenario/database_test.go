@@ -116,18 +116,21 @@ func aBadUpgradeGoesBack(t *testing.T, w *world) {
 	s.remove()
 }
 
-// anUncheckedUpgradeKeepsNewRows writes to the new version just before its last check, and has Arcane refuse that check's helper.
+// anUncheckedUpgradeKeepsNewRows has Arcane refuse the helper of the last check, and writes to the new version just before it would be stopped.
 func anUncheckedUpgradeKeepsNewRows(t *testing.T, w *world) {
 	w.needImages(t, postgreSQL.old, postgreSQL.new)
-	var upgrading, isDeployed atomic.Bool
-	asking, written := make(chan struct{}), make(chan struct{})
+	var upgrading, isDeployed, isRefused atomic.Bool
+	stopping, written := make(chan struct{}), make(chan struct{})
 	s := w.guarded(t, func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodPost && path.Base(r.URL.Path) == "containers" && isDeployed.CompareAndSwap(true, false) {
-				close(asking)
-				<-written
+				isRefused.Store(true)
 				http.Error(out, `{"detail":"no space left on device"}`, http.StatusInternalServerError)
 				return
+			}
+			if strings.HasSuffix(r.URL.RequestURI(), "stop") && isRefused.Swap(false) {
+				close(stopping)
+				<-written
 			}
 			if slices.Contains([]string{"up", "deploy"}, path.Base(r.URL.Path)) {
 				isDeployed.Store(upgrading.Swap(false))
@@ -140,14 +143,14 @@ func anUncheckedUpgradeKeepsNewRows(t *testing.T, w *world) {
 	answered := make(chan policytest.Result, 1)
 	go func() { answered <- s.attempt(policytest.Args(s.upgradeCall())) }()
 	select {
-	case <-asking:
+	case <-stopping:
 	case early := <-answered:
-		t.Fatal("the upgrade ended before its last check:", early.Raw)
+		t.Fatal("the upgrade ended without a stop:", early.Raw)
 	}
 	s.add(`"update orders set item = 'late' where n = 7"`, "table late 1\n")
 	s.whole = s.sumUp()
 	close(written)
-	(<-answered).Want(t, "upstream_error", `"rollback":"not needed"`, "may have taken writes")
+	(<-answered).Want(t, "upstream_error", `"rollback":"not needed"`, "may have taken writes", `"subaction":"check"`)
 	equal(t, "the image", s.image(), s.new)
 	s.wantWhole("after a check that could not be made")
 	s.remove()
