@@ -4,8 +4,8 @@ import "testing"
 
 func TestRemountChangesOneMount(t *testing.T) {
 	const head = "services:\n  db:\n    image: postgres:15 # née\n"
-	volume, folder := Storage{"data", "/old", false}, Storage{"pg", "/old", true}
-	newVolume, newFolder := Storage{"data-18", "/new", false}, Storage{"pg-18", "/new", true}
+	volume, folder := Storage{"data", "/old", false, false}, Storage{"pg", "/old", true, false}
+	newVolume, newFolder := Storage{"data-18", "/new", false, false}, Storage{"pg-18", "/new", true, false}
 	for _, each := range []struct {
 		before, env string
 		from, to    Storage

@@ -3,7 +3,6 @@ package compose
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -28,8 +27,8 @@ type Settings struct {
 // A Storage is a volume or a bind of a service.
 type Storage struct {
 	// Source is a volume's key, or a clean path. It is empty for an anonymous volume.
-	Source, Target string
-	IsBind         bool
+	Source, Target     string
+	IsBind, IsReadOnly bool
 }
 
 // SettingsOf returns the settings of each service.
@@ -51,9 +50,9 @@ func SettingsOf(files Files) (map[string]Settings, error) {
 		for _, mount := range c.Volumes {
 			switch mount.Type {
 			case types.VolumeTypeBind:
-				s.Storage = append(s.Storage, Storage{path.Clean(mount.Source), path.Clean(mount.Target), true})
+				s.Storage = append(s.Storage, Storage{path.Clean(mount.Source), path.Clean(mount.Target), true, mount.ReadOnly})
 			case types.VolumeTypeVolume:
-				s.Storage = append(s.Storage, Storage{mount.Source, path.Clean(mount.Target), false})
+				s.Storage = append(s.Storage, Storage{mount.Source, path.Clean(mount.Target), false, mount.ReadOnly})
 			}
 		}
 		s.Others = m.otherSettings(c)
@@ -75,6 +74,11 @@ func (m *model) envFileVariables(c types.ServiceConfig, dotEnv string) (variable
 		}
 		for key := range values {
 			variables[key] = resolved[key]
+		}
+		for _, statement := range ScanEnv(text) {
+			if statement.Kind == EnvInherited && has(m.env, statement.Key) {
+				variables[statement.Key] = m.env[statement.Key]
+			}
 		}
 		hasUnread = hasUnread || !known || err != nil
 	}
@@ -111,71 +115,4 @@ func Canonical(key string, encoded []byte) string {
 	}
 	text, _ := json.Marshal(value)
 	return string(text)
-}
-
-// FromArcane reports whether Arcane gives a variable to a project whose .env lacks it.
-// The names are those of its global variables, and of its container's.
-func FromArcane(names []string, variable string) bool {
-	return slices.Contains(names, variable) || reference{name: variable}.isArcanes() || variable == "HOSTNAME" || strings.HasPrefix(variable, "COMPOSE_")
-}
-
-// OwnSettingsOf is SettingsOf without the settings that depend on a variable which .env leaves to Arcane. See FromArcane for the names.
-func OwnSettingsOf(files Files, names []string) (map[string]Settings, error) {
-	all, err := SettingsOf(files)
-	if err != nil {
-		return nil, err
-	}
-	// Whatever changes when those variables get a value depends on them. If that makes a setting invalid, defaults are taken at their word.
-	others, err := SettingsOf(withStandIns(files, func(ref reference) bool { return FromArcane(names, ref.name) }))
-	if err != nil {
-		others, err = SettingsOf(withStandIns(files, func(ref reference) bool { return FromArcane(names, ref.name) && ref.steers() }))
-	}
-	for name, s := range all {
-		other := others[name]
-		if s.Image != other.Image {
-			s.Image = ""
-		}
-		maps.DeleteFunc(s.Variables, func(key, value string) bool {
-			return value == "" && FromArcane(names, key) || value != other.Variables[key]
-		})
-		maps.DeleteFunc(s.Others, func(key, value string) bool { return value != other.Others[key] })
-		s.Storage = slices.DeleteFunc(s.Storage, func(storage Storage) bool { return !slices.Contains(other.Storage, storage) })
-		all[name] = s
-	}
-	return all, err
-}
-
-// withStandIns gives a value to each of the chosen variables that .env lacks.
-func withStandIns(files Files, chosen func(reference) bool) Files {
-	defined, _ := ParseEnv(files.Env)
-	texts := []string{files.Compose, files.Override, files.Env}
-	if files.Folder != nil {
-		texts = slices.AppendSeq(texts, maps.Values(files.Folder.Text))
-	}
-	var standIns strings.Builder
-	for _, text := range texts {
-		for _, ref := range referencesIn(text) {
-			if !has(defined, ref.name) && chosen(ref) {
-				standIns.WriteString(ref.name + "=" + standInFor(ref.fallback) + "\n")
-			}
-		}
-	}
-	files.Env = standIns.String() + strings.TrimPrefix(files.Env, "\ufeff")
-	return files
-}
-
-// standInFor returns another value of the same form as a default, such as an address or a duration. A number fits most settings.
-func standInFor(fallback string) string {
-	switch last := strings.LastIndexAny(fallback, "0123456789"); {
-	case fallback == "true":
-		return "false"
-	case fallback == "false":
-		return "true"
-	case last < 0:
-		return "7351"
-	case fallback[last] == '1':
-		return fallback[:last] + "2" + fallback[last+1:]
-	default:
-		return fallback[:last] + "1" + fallback[last+1:]
-	}
 }

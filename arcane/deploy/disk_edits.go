@@ -19,19 +19,19 @@ import (
 // Its functions work once, and only when asked. Files that cannot be read give no settings, so Arcane's are then all there is to go by.
 type diskEdits struct {
 	st *project.Stack
-	// asWritten are the settings if Arcane fills in no variable, and own those that stand whatever it fills in.
+	// asWritten are the settings if Arcane fills in no variable, and own those that are sure with what it does fill in.
 	asWritten, own func() map[string]compose.Settings
-	fromArcane     func() []string
+	inherited      func() compose.Inherited
 }
 
-func newDiskEdits(st *project.Stack, fromArcane func() []string) diskEdits {
-	d := diskEdits{st: st, fromArcane: sync.OnceValue(fromArcane)}
+func newDiskEdits(st *project.Stack, inherited func() compose.Inherited) diskEdits {
+	d := diskEdits{st: st, inherited: sync.OnceValue(inherited)}
 	d.asWritten = sync.OnceValue(func() map[string]compose.Settings {
 		all, _ := compose.SettingsOf(st.Current.Source)
 		return all
 	})
 	d.own = sync.OnceValue(func() map[string]compose.Settings {
-		all, _ := compose.OwnSettingsOf(st.Current.Source, d.fromArcane())
+		all, _ := compose.OwnSettingsOf(st.Current.Source, d.inherited())
 		return all
 	})
 	return d
@@ -43,38 +43,53 @@ func (d diskEdits) lackedBy(c inventory.Container, cached settings) (names []str
 	if d.differences(c, cached, written) != nil {
 		names = d.differences(c, cached, d.own()[c.Labels.Service])
 	}
-	if !isRead || written.HasUnreadEnvFile {
-		return names
+	if isRead && !written.HasUnreadEnvFile {
+		names = append(names, d.lostVariables(c.Labels.Service, valueOf[map[string]string](cached, "environment"))...)
 	}
-	dotEnv, _ := compose.ParseEnv(d.st.Current.Source.Env) // Arcane can be set to give all of it to each service.
-	for _, key := range slices.Sorted(maps.Keys(valueOf[map[string]string](cached, "environment"))) {
-		_, isGiven := written.Variables[key]
-		if _, isShared := dotEnv[key]; !isGiven && !isShared && !compose.FromArcane(d.fromArcane(), key) {
+	return names
+}
+
+// lostVariables names those that a service has, and that neither the files nor Arcane would give it again.
+func (d diskEdits) lostVariables(service string, had map[string]string) (names []string) {
+	dotEnv, _ := compose.ParseEnv(d.st.Current.Source.Env)
+	hadDotEnv := !slices.ContainsFunc(slices.Collect(maps.Keys(dotEnv)), func(key string) bool { return !isIn(had, key) })
+	for _, key := range slices.Sorted(maps.Keys(had)) {
+		if isIn(d.asWritten()[service].Variables, key) {
+			continue
+		}
+		in := d.inherited()
+		isInherited := in.IsUnknown(key) || isIn(in.Values, key) && in.Values[key] == had[key]
+		isShared := in.MayShareDotEnv && hadDotEnv && isIn(dotEnv, key)
+		if !isInherited && !isShared && !d.own()[service].HasUnreadEnvFile {
 			names = append(names, "variable "+key)
 		}
 	}
 	return names
 }
 
+func isIn(variables map[string]string, key string) bool {
+	_, found := variables[key]
+	return found
+}
+
 func (d diskEdits) differences(c inventory.Container, cached settings, files compose.Settings) (names []string) {
 	if files.Image != "" && inventory.FamiliarRef(files.Image) != inventory.FamiliarRef(c.Image) && !strings.HasPrefix(c.Image, "sha256:") {
 		names = append(names, "image")
 	}
-	variables := valueOf[map[string]string](cached, "environment")
+	had := valueOf[map[string]string](cached, "environment")
 	for _, key := range slices.Sorted(maps.Keys(files.Variables)) {
-		// An empty one is not looked for in the container, whose image may give it a value.
-		if value := files.Variables[key]; value == "" && variables[key] != "" && !files.HasUnreadEnvFile || value != "" && !slices.Contains(c.Config.Env, key+"="+value) {
+		has := slices.Contains(c.Config.Env, key+"="+files.Variables[key])
+		if files.Variables[key] == "" { // It may be one that is only passed on, which leaves the image's value.
+			has = files.HasUnreadEnvFile || isIn(had, key) && had[key] == ""
+		}
+		if !has {
 			names = append(names, "variable "+key)
 		}
 	}
-	for _, bind := range op.Filter(files.Storage, func(s compose.Storage) bool { return s.IsBind }) {
-		has := false
-		for _, m := range c.Mounts { // Where a relative path starts is up to Arcane.
-			isIt := strings.HasSuffix(path.Clean(m.Source), strings.TrimLeft(bind.Source, "./~")) || m.Source == d.st.OnHost(bind.Source)
-			has = has || m.Destination == bind.Target && isIt
-		}
-		if !has {
-			names = append(names, "the mount "+bind.Source+":"+bind.Target)
+	for _, storage := range files.Storage {
+		m := op.Find(c.Mounts, func(m inventory.Mount) bool { return m.Destination == storage.Target })
+		if storage.IsBind && !d.isSource(m.Source, storage.Source) || storage.IsReadOnly == m.RW {
+			names = append(names, "the mount "+storage.Source+":"+storage.Target)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(files.Others)) {
@@ -83,4 +98,19 @@ func (d diskEdits) differences(c inventory.Container, cached settings, files com
 		}
 	}
 	return names
+}
+
+// isSource reports whether a path of the host is the one that the files name.
+func (d diskEdits) isSource(mounted, named string) bool {
+	mounted = path.Clean(mounted)
+	if rest, inHome := strings.CutPrefix(named, "~"); inHome {
+		return strings.HasSuffix(mounted, rest)
+	}
+	if !path.IsAbs(named) {
+		if !d.st.SeesHostFolder() {
+			return strings.HasSuffix(mounted, path.Join("/", path.Base(d.st.Path), named))
+		}
+		named = path.Join(d.st.Path, named)
+	}
+	return mounted == named || mounted == d.st.OnHost(named)
 }

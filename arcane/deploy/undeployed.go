@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rarcane-go/rarcane/arcane/client"
+	"github.com/rarcane-go/rarcane/arcane/compose"
 	"github.com/rarcane-go/rarcane/arcane/inventory"
 	"github.com/rarcane-go/rarcane/arcane/op"
 	"github.com/rarcane-go/rarcane/arcane/project"
@@ -46,7 +47,7 @@ func Undeployed(ctx context.Context, st *project.Stack, containers []inventory.C
 	}
 	var differences []string
 	stale := staleProcesses(s, st.ID)
-	disk := newDiskEdits(st, func() []string { return project.ArcaneVariables(ctx, s) })
+	disk := newDiskEdits(st, func() compose.Inherited { return st.Inherited(ctx) })
 	for _, c := range seen {
 		name := c.Labels.Service
 		deployedFrom, known := lastSeen.Settings[c.Labels.ConfigHash]

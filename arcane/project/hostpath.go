@@ -13,6 +13,9 @@ import (
 // HostFolder returns the project's folder as the host has it. Call CheckHostFolder before reading or writing there.
 func (st *Stack) HostFolder() string { return st.OnHost(st.Path) }
 
+// SeesHostFolder reports whether HostFolder comes from a mount of Arcane's container. If not, it is Arcane's own path.
+func (st *Stack) SeesHostFolder() bool { return len(st.Host.pathsOf(st.Session, st.Path)) > 0 }
+
 // OnHost is the host's OnHost.
 func (st *Stack) OnHost(arcanePath string) string { return st.Host.OnHost(st.Session, arcanePath) }
 

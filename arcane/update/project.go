@@ -63,6 +63,7 @@ func (p *Project) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	st.Host.Containers = h.containers
 	project.HideDotEnv(s, st.Current.Env)
 	if st.Current.Invalid != nil || st.Current.Model.Partial {
 		return client.Errorf(client.Conflict, "the files of project %s cannot be read whole, so its images are not known", st.Name).Suggest("", st.NextCall("project.compose"))
