@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -140,13 +141,14 @@ func TestOnlyTheDigestThatWasShownIsDeployed(t *testing.T) {
 		b.release("one:latest")
 		b.want("conflict", apply)
 
-		// Both tags move once more, just as the first is being pulled.
-		b.Sim.Intercept("image.pull", arcanetest.Once(func(next http.Handler) http.Handler {
+		// Both tags move once more, just as the first is being pulled. The other pull, which runs beside it, waits for that too.
+		move := sync.OnceFunc(func() { b.release("one:latest", "two:latest") })
+		b.Sim.Intercept("image.pull", func(next http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				b.release("one:latest", "two:latest")
+				move()
 				next.ServeHTTP(w, r)
 			})
-		}))
+		})
 		b.want("confirmation_required", `image-update.apply {"minAge":0,"settle":1,"rehearse":false}`)
 		b.Sim.ForgetRequests()
 		b.want("upstream_error", applyForReal, "not changed: one, two", "brought another image")
